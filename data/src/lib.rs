@@ -1,0 +1,1 @@
+//! Geometry, dataset readers and augmentation for Surefoot.

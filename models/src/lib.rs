@@ -1,0 +1,1 @@
+//! Surefoot's networks, losses and weight import.

@@ -1,0 +1,1 @@
+//! Surefoot's tuned operations, as Burn backend extensions.

@@ -1,0 +1,1 @@
+//! Vision training that does not fall over, hang or lie.

@@ -1,0 +1,1 @@
+//! Surefoot's Learner: loop, loader, optimisers, checkpoints and run folder.
