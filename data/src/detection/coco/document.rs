@@ -1,0 +1,116 @@
+//! The content of one COCO json file. It is streamed, and the segmentations, which are most of it, are never held.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::error::Category as ErrorKind;
+
+use super::loose::{Id, Loose};
+use crate::Rect;
+use crate::detection::files::text;
+use crate::detection::{DataError, Origin};
+
+const MAX_BYTES: u64 = 64 << 30;
+
+#[derive(Deserialize)]
+#[serde(expecting = "a COCO object with images, annotations and categories")]
+pub struct Document {
+    pub images: Option<Vec<Image>>,
+    pub annotations: Option<Vec<Annotation>>,
+    pub categories: Option<Vec<Category>>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an image with id and file_name")]
+pub struct Image {
+    pub id: Id,
+    pub file_name: Box<str>,
+    #[serde(default)]
+    pub width: Loose,
+    #[serde(default)]
+    pub height: Loose,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a category with id and name")]
+pub struct Category {
+    pub id: Id,
+    pub name: Loose,
+    #[serde(default)]
+    pub supercategory: Loose,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "WrittenAnnotation")]
+pub struct Annotation {
+    pub image_id: Id,
+    pub category_id: Id,
+    pub rect: Rect,
+    pub area: Option<f32>,
+    pub crowd: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an annotation with image_id, category_id and bbox")]
+struct WrittenAnnotation {
+    image_id: Id,
+    category_id: Id,
+    bbox: Option<Vec<Loose>>,
+    #[serde(default)]
+    area: Loose,
+    #[serde(default)]
+    iscrowd: Loose,
+    #[serde(default)]
+    ignore: Loose,
+    #[serde(default)]
+    attributes: Loose,
+}
+
+impl TryFrom<WrittenAnnotation> for Annotation {
+    type Error = String;
+
+    fn try_from(written: WrittenAnnotation) -> Result<Self, String> {
+        let number = |value: &Loose| match value {
+            Loose::Text(text) => {
+                value.number().ok_or_else(|| format!("\"{}\" in a bbox is not a number", text::excerpt(text)))
+            }
+            _ => Ok(value.number().unwrap_or(f64::NAN)),
+        };
+        let [mut x, mut y, mut w, mut h] = match written.bbox.as_deref().unwrap_or_default() {
+            [] => [f64::NAN; 4],
+            [x, y, w, h] => [number(x)?, number(y)?, number(w)?, number(h)?],
+            other => return Err(format!("a bbox has {} values, not [x, y, width, height]", other.len())),
+        };
+        // CVAT writes a rotated box as it was before being turned about its centre.
+        if let Loose::Rotated(degrees) = written.attributes
+            && degrees != 0.0
+        {
+            let (sin, cos) = degrees.to_radians().sin_cos();
+            let (wide, high) = ((w * cos).abs() + (h * sin).abs(), (w * sin).abs() + (h * cos).abs());
+            [x, y, w, h] = [x + (w - wide) / 2.0, y + (h - high) / 2.0, wide, high];
+        }
+        Ok(Self {
+            image_id: written.image_id,
+            category_id: written.category_id,
+            rect: Rect::new(x as f32, y as f32, (x + w) as f32, (y + h) as f32),
+            area: written.area.number().map(|area| area as f32).filter(|area| area.is_finite() && *area > 0.0),
+            crowd: written.iscrowd.is_set() || written.ignore.is_set(),
+        })
+    }
+}
+
+impl Document {
+    pub fn read(file: &Path) -> Result<Self, DataError> {
+        serde_json::from_reader(text::stream(file, MAX_BYTES)?).map_err(|error| {
+            let problem = match error.classify() {
+                ErrorKind::Io => return DataError::unreadable(file, error.into()),
+                ErrorKind::Eof => format!("is empty or cut short ({error})"),
+                ErrorKind::Syntax => {
+                    format!("is not valid json, which has no NaN, comments or trailing commas ({error})")
+                }
+                ErrorKind::Data => format!("is not a COCO dataset ({error})"),
+            };
+            DataError::damaged(Origin::whole(file), problem)
+        })
+    }
+}

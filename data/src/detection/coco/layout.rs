@@ -1,0 +1,77 @@
+//! Which json files make up a COCO dataset, and where their images are.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use crate::detection::files::finder::Finder;
+use crate::detection::files::{naming, text};
+
+const MAX_DEPTH: usize = 4;
+/// A folder with more json files than this has one per image, so they are not looked into.
+const MAX_FILES_IN_FOLDER: usize = 64;
+/// COCO's other tasks, which are published in the same folder.
+const OTHER_TASKS: [&str; 5] = ["captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_"];
+
+/// The json files that, by their name or their start, hold COCO boxes.
+pub fn candidates<'a>(root: &Path, files: &'a [PathBuf]) -> Vec<&'a Path> {
+    let is_json = |file: &&Path| naming::has_extension(file, "json") && naming::parts(root, file).count() <= MAX_DEPTH;
+    let json_files: Vec<&Path> = files.iter().map(PathBuf::as_path).filter(is_json).collect();
+    let mut in_folder: HashMap<&Path, usize> = HashMap::new();
+    json_files.iter().for_each(|file| *in_folder.entry(naming::parent(file)).or_default() += 1);
+    let holds_boxes = |file: &&Path| {
+        let name = naming::file_name(file).to_lowercase();
+        // A file with such a name has to be read even if it is empty or garbled, so that the damage is reported.
+        let is_in_place = naming::is_one_of(naming::file_name(naming::parent(file)), &naming::LABEL_FOLDERS)
+            && naming::usual_split(naming::stem(file)).is_some();
+        let is_named = is_in_place || name.starts_with("instances_") || name.ends_with(".coco.json");
+        let may_be =
+            in_folder[naming::parent(file)] <= MAX_FILES_IN_FOLDER && !OTHER_TASKS.iter().any(|t| name.starts_with(t));
+        is_named || (may_be && starts_like_coco(&text::head(file)))
+    };
+    json_files.iter().copied().filter(holds_boxes).collect()
+}
+
+/// Any of the three lists may come first and fill the head.
+fn starts_like_coco(head: &str) -> bool {
+    let has = |key: &str| head.contains(&format!("\"{key}\""));
+    head.trim_start().starts_with('{')
+        && ((has("images") && has("file_name"))
+            || (has("annotations") && has("image_id"))
+            || (has("categories") && has("supercategory")))
+}
+
+/// The folder of the dataset to which a json file belongs: its own, or the one above `annotations`.
+pub fn home(file: &Path) -> &Path {
+    let folder = naming::parent(file);
+    if naming::is_one_of(naming::file_name(folder), &naming::LABEL_FOLDERS) { naming::parent(folder) } else { folder }
+}
+
+/// The folders that may hold the images of a json file, the likeliest first.
+pub fn image_folders(file: &Path, finder: &mut Finder) -> Vec<PathBuf> {
+    let home = home(file);
+    let children = finder.subfolders(home);
+    let grandchildren: Vec<PathBuf> = children.iter().flat_map(|child| finder.subfolders(child)).collect();
+    let mut folders: Vec<PathBuf> = [home.into()].into_iter().chain(children).chain(grandchildren).collect();
+
+    let stem = naming::stem(file).to_lowercase();
+    let split = naming::split_in(&stem);
+    let split_of = |folder: &Path| naming::split_along(naming::parts(home, folder));
+    // Splits often number their images alike, so another split's folder is tried only if this one has none.
+    if split.is_some() && folders.iter().any(|folder| split_of(folder) == split) {
+        folders.retain(|folder| split_of(folder).is_none() || split_of(folder) == split);
+    }
+    folders.sort_by_cached_key(|folder| {
+        let name = naming::file_name(folder);
+        let is_named_by_file = folder != home && stem.ends_with(&name.to_lowercase()) && split_of(folder) == split;
+        let is_of_split = split.is_some() && split_of(folder) == split;
+        let holds_labels = folder != home && naming::is_one_of(name, &naming::LABEL_FOLDERS);
+        (
+            holds_labels,
+            !is_named_by_file,
+            !is_of_split,
+            folder != home,
+            !naming::is_one_of(name, &naming::IMAGE_FOLDERS),
+        )
+    });
+    folders
+}

@@ -1,0 +1,9 @@
+//! Finding, naming, pairing and reading a dataset's files, whatever its format.
+
+pub(super) mod finder;
+pub(super) mod inventory;
+mod lists;
+pub(super) mod naming;
+pub(super) mod pairing;
+pub(super) mod text;
+pub(super) mod walk;

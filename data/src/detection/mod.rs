@@ -1,0 +1,40 @@
+//! Detection datasets, read as their owners or a labelling tool laid them out.
+//!
+//! [`Dataset::open`] recognises Pascal VOC, COCO and YOLO layouts, reads every label, mends what can be mended (see
+//! [`Report`]) and refuses what cannot (see [`DataError`]). The result is one compact [`Split`] per subset. Images are
+//! decoded only by [`Record::load`], so one that is missing or damaged stays in its split and fails there, by name.
+//!
+//! ```no_run
+//! use surefoot_data::detection::{Dataset, OpenOptions};
+//!
+//! let dataset = Dataset::open("BCCD".as_ref(), &OpenOptions::default())?;
+//! for record in dataset.splits[0].iter() {
+//!     let (picture, objects) = record.load()?;
+//!     println!("{}: {} objects in {}", record.name, objects.len(), picture.size());
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod anchors;
+mod classes;
+mod coco;
+mod dataset;
+mod draft;
+mod error;
+mod files;
+mod options;
+mod recognise;
+mod record;
+mod repair;
+mod report;
+mod split;
+mod voc;
+mod yolo;
+
+pub use anchors::cluster_anchors;
+pub use dataset::{Dataset, Format};
+pub use error::{DataError, Origin, Position};
+pub use options::{Exif, MissingLabels, OpenOptions};
+pub use record::Record;
+pub use report::{Finding, Note, Report};
+pub use split::Split;
