@@ -42,13 +42,21 @@ enum Kind {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Change {
+enum Operation {
     /// Moves every value away from a level: black for brightness, the picture's mean grey for contrast.
-    Stretch { level: i16, gain: Factor },
+    Stretch { level: i16 },
     /// Moves every value away from its own pixel's grey.
-    Saturate { gain: Factor },
-    /// Turns the hue of HSV by a number of sixths of the circle.
-    Turn { sixths: Factor },
+    Saturate,
+    /// Turns the hue of HSV.
+    Turn,
+}
+
+#[derive(Debug)]
+struct Change {
+    operation: Operation,
+    /// The gain, or the sixths of a turn, once for each pixel of a block. A single factor would be widened ahead of the
+    /// loop, and the compiler would then multiply in 32 bits, at half the speed.
+    factors: [Factor; BLOCK],
 }
 
 /// The changes drawn for one picture, in order.
@@ -75,13 +83,13 @@ impl Distortion {
 
     /// Adds a change whose `strength` is from -1 to 1.
     fn push(&mut self, kind: Kind, strength: f64, sample: impl Fn() -> Vec<u8>) {
-        let gain = Factor::new(strength * MAX_GAIN);
-        self.changes.push(match kind {
-            Kind::Brightness => Change::Stretch { level: 0, gain },
-            Kind::Contrast => Change::Stretch { level: self.mean_grey_after(sample()), gain },
-            Kind::Saturation => Change::Saturate { gain },
-            Kind::Hue => Change::Turn { sixths: Factor::new(strength * MAX_TURN) },
-        });
+        let (operation, most) = match kind {
+            Kind::Brightness => (Operation::Stretch { level: 0 }, MAX_GAIN),
+            Kind::Contrast => (Operation::Stretch { level: self.mean_grey_after(sample()) }, MAX_GAIN),
+            Kind::Saturation => (Operation::Saturate, MAX_GAIN),
+            Kind::Hue => (Operation::Turn, MAX_TURN),
+        };
+        self.changes.push(Change { operation, factors: [Factor::new(strength * most); BLOCK] });
     }
 
     fn mean_grey_after(&self, mut bytes: Vec<u8>) -> i16 {
@@ -96,14 +104,14 @@ impl Distortion {
         if self.changes.is_empty() {
             return;
         }
-        let mut planes = Planes([[0; BLOCK]; 3]);
-        for block in bytes.as_chunks_mut::<3>().0.chunks_mut(BLOCK) {
+        let mut planes = Planes::new();
+        for block in bytes.chunks_mut(3 * BLOCK) {
             planes.load(block);
-            for &change in &self.changes {
-                match change {
-                    Change::Stretch { level, gain } => planes.update(|pixel| stretch(pixel, level, gain)),
-                    Change::Saturate { gain } => planes.update(|pixel| stretch(pixel, grey(pixel), gain)),
-                    Change::Turn { sixths } => planes.update(|pixel| turn_hue(pixel, sixths)),
+            for Change { operation, factors } in &self.changes {
+                match *operation {
+                    Operation::Stretch { level } => planes.update(factors, |pixel, gain| stretch(pixel, level, gain)),
+                    Operation::Saturate => planes.update(factors, |pixel, gain| stretch(pixel, grey(pixel), gain)),
+                    Operation::Turn => planes.update(factors, turn_hue),
                 }
             }
             planes.store(block);
@@ -111,29 +119,52 @@ impl Distortion {
     }
 }
 
-/// The red, green and blue of a block of pixels, from 0 to [`WHITE`].
-struct Planes([[i16; BLOCK]; 3]);
+/// A block of pixels, split by channel.
+///
+/// SSE2 cannot pick out every third byte, but it can split words. So pixels come and go as overlapping 32-bit words,
+/// with one move each rather than three.
+struct Planes {
+    /// Red, green and blue, from 0 to [`WHITE`].
+    channels: [[i16; BLOCK]; 3],
+    words: [[u8; 4]; BLOCK],
+    /// One longer than a block, for the last word's spare byte.
+    bytes: [u8; 3 * BLOCK + 1],
+}
 
 impl Planes {
-    fn load(&mut self, block: &[[u8; 3]]) {
-        let [red, green, blue] = &mut self.0;
-        for (index, &[r, g, b]) in (0..BLOCK).zip(block) {
-            (red[index], green[index], blue[index]) = (widen(r), widen(g), widen(b));
+    fn new() -> Self {
+        Self { channels: [[0; BLOCK]; 3], words: [[0; 4]; BLOCK], bytes: [0; 3 * BLOCK + 1] }
+    }
+
+    fn load(&mut self, block: &[u8]) {
+        self.bytes[..block.len()].copy_from_slice(block);
+        for (index, word) in self.words.iter_mut().enumerate() {
+            word.copy_from_slice(&self.bytes[3 * index..3 * index + 4]);
+        }
+        let [red, green, blue] = &mut self.channels;
+        for (index, &word) in self.words.iter().enumerate() {
+            let channel = |shift: u32| widen((u32::from_le_bytes(word) >> shift) as u8);
+            (red[index], green[index], blue[index]) = (channel(0), channel(8), channel(16));
         }
     }
 
-    fn update(&mut self, change: impl Fn([i16; 3]) -> [i16; 3]) {
-        let [red, green, blue] = &mut self.0;
-        for index in 0..BLOCK {
-            [red[index], green[index], blue[index]] = change([red[index], green[index], blue[index]]);
+    fn update(&mut self, factors: &[Factor; BLOCK], change: impl Fn([i16; 3], Factor) -> [i16; 3]) {
+        let [red, green, blue] = &mut self.channels;
+        for (index, &factor) in factors.iter().enumerate() {
+            [red[index], green[index], blue[index]] = change([red[index], green[index], blue[index]], factor);
         }
     }
 
-    fn store(&self, block: &mut [[u8; 3]]) {
-        let [red, green, blue] = &self.0;
-        for (index, pixel) in (0..BLOCK).zip(block) {
-            *pixel = [narrow(red[index]), narrow(green[index]), narrow(blue[index])];
+    fn store(&mut self, block: &mut [u8]) {
+        let [red, green, blue] = &self.channels;
+        for (index, word) in self.words.iter_mut().enumerate() {
+            let channel = |plane: &[i16; BLOCK]| u32::from(narrow(plane[index]));
+            *word = (channel(red) | channel(green) << 8 | channel(blue) << 16).to_le_bytes();
         }
+        for (index, word) in self.words.iter().enumerate() {
+            self.bytes[3 * index..3 * index + 4].copy_from_slice(word);
+        }
+        block.copy_from_slice(&self.bytes[..block.len()]);
     }
 }
 
@@ -217,7 +248,8 @@ mod tests {
         #[test]
         fn any_chain_of_changes_matches_floating_point(
             pixels in vec(any::<[u8; 3]>(), 1..600),
-            kinds in subsequence(&[Kind::Brightness, Kind::Contrast, Kind::Saturation, Kind::Hue], 0..=4).prop_shuffle(),
+            kinds in subsequence(&[Kind::Brightness, Kind::Contrast, Kind::Saturation, Kind::Hue], 0..=4)
+                .prop_shuffle(),
             strengths in vec(-1.0..=1.0, 4),
         ) {
             let mut expected: Vec<_> = pixels.iter().map(|pixel| pixel.map(f64::from)).collect();

@@ -7,7 +7,7 @@ use rand_distr::Beta;
 
 use super::Scene;
 use super::window::Window;
-use crate::picture::{Picture, pixel_count};
+use crate::picture::Picture;
 use crate::random::Random;
 use crate::{Size, WeightedBox};
 
@@ -17,6 +17,7 @@ const CONCENTRATION: f32 = 1.5;
 const WHOLE: u16 = 256;
 /// The side of the grid of pixels that stands for the whole canvas.
 const SAMPLE_SIDE: usize = 48;
+const BLACK: [u8; 3] = [0; 3];
 
 /// One picture, or two and the shares to blend them in.
 pub(super) struct Mix {
@@ -47,42 +48,62 @@ impl Mix {
             (0..points).map(move |point| (2 * point + 1) * side as usize / (2 * points))
         };
         let columns: Vec<usize> = grid(self.size().width).collect();
-        let mut pixels = Vec::with_capacity(3 * SAMPLE_SIDE * SAMPLE_SIDE);
-        for y in grid(self.size().height) {
-            for &x in &columns {
-                self.append_row(y, x..x + 1, &mut pixels);
-            }
+        let sample = |picture: &Picture| -> Vec<u8> {
+            let rows = grid(self.size().height).map(|y| row_or_nothing(picture, y));
+            let pixels = rows.flat_map(|row| columns.iter().map(|&x| row.get(x).copied().unwrap_or(BLACK)));
+            pixels.collect::<Vec<_>>().into_flattened()
+        };
+        let mut bytes = sample(&self.first);
+        if let Some(second) = &self.second {
+            blend(&mut bytes, &sample(second), self.first_share);
         }
-        pixels
+        bytes
     }
 
     /// The pixels of `part`, which lies inside the canvas.
     pub fn into_picture(self, part: Window) -> Picture {
-        if self.second.is_none() && part.size() == self.first.size() {
-            return self.first;
+        let mut picture = cut_out(self.first, part);
+        if let Some(second) = &self.second {
+            for (part_y, y) in part.rows().enumerate() {
+                let row = picture.row_mut(part_y).as_flattened_mut();
+                blend(row, bytes_within(second, y, part.columns()), self.first_share);
+            }
         }
-        let mut pixels = Vec::with_capacity(3 * pixel_count(part.size()) as usize);
-        for y in part.rows() {
-            self.append_row(y, part.columns(), &mut pixels);
-        }
-        Picture::new(part.size(), pixels).expect("a window is never empty and each of its rows was appended")
+        picture
     }
+}
 
-    fn append_row(&self, y: usize, columns: Range<usize>, pixels: &mut Vec<u8>) {
-        let first = bytes_within(&self.first, y, &columns);
-        let Some(second) = &self.second else {
-            return pixels.extend_from_slice(first);
-        };
-        let second = bytes_within(second, y, &columns);
-        let (first_share, second_share) = (self.first_share, WHOLE - self.first_share);
-        let blend =
-            move |a: u8, b: u8| ((u16::from(a) * first_share + u16::from(b) * second_share + WHOLE / 2) / WHOLE) as u8;
-        let (overlap, end) = (first.len().min(second.len()), pixels.len() + 3 * columns.len());
-        pixels.extend(first.iter().zip(second).map(|(&a, &b)| blend(a, b)));
-        pixels.extend(first[overlap..].iter().map(|&a| blend(a, 0)));
-        pixels.extend(second[overlap..].iter().map(|&b| blend(0, b)));
-        pixels.resize(end, 0);
+/// Blends `second` into `first`. Where `second` ends early, it counts as black.
+fn blend(first: &mut [u8], second: &[u8], first_share: u16) {
+    let second_share = WHOLE - first_share;
+    let mix = |a: u8, b: u8| ((u16::from(a) * first_share + u16::from(b) * second_share + WHOLE / 2) / WHOLE) as u8;
+    let (overlap, rest) = first.split_at_mut(second.len());
+    overlap.iter_mut().zip(second).for_each(|(a, &b)| *a = mix(*a, b));
+    rest.iter_mut().for_each(|a| *a = mix(*a, 0));
+}
+
+/// The pixels of `part`, black where it reaches beyond the picture's right or bottom edge.
+fn cut_out(picture: Picture, part: Window) -> Picture {
+    let (whole, size) = (picture.size(), part.size());
+    if Window::whole(whole).intersection(part) != Some(part) {
+        let mut padded = Picture::filled(size, BLACK);
+        for (part_y, y) in part.rows().enumerate() {
+            let bytes = bytes_within(&picture, y, part.columns());
+            padded.row_mut(part_y).as_flattened_mut()[..bytes.len()].copy_from_slice(bytes);
+        }
+        return padded;
     }
+    if size == whole {
+        return picture;
+    }
+    // In place, because the page faults of a fresh buffer cost more than the copying.
+    let (mut bytes, length) = (picture.into_pixels(), 3 * size.width as usize);
+    for (part_y, y) in part.rows().enumerate() {
+        let start = 3 * (y * whole.width as usize + part.columns().start);
+        bytes.copy_within(start..start + length, part_y * length);
+    }
+    bytes.truncate(length * size.height as usize);
+    Picture::new(size, bytes).expect("a window is never empty")
 }
 
 /// Never all or nothing, which would leave boxes on an invisible picture.
@@ -100,8 +121,12 @@ fn weighted(scene: &Scene, share: u16) -> impl Iterator<Item = WeightedBox> {
     })
 }
 
+fn row_or_nothing(picture: &Picture, y: usize) -> &[[u8; 3]] {
+    if y < picture.size().height as usize { picture.row(y) } else { &[] }
+}
+
 /// As much of these columns of row `y` as the picture has.
-fn bytes_within<'a>(picture: &'a Picture, y: usize, columns: &Range<usize>) -> &'a [u8] {
-    let row = if y < picture.size().height as usize { picture.row(y) } else { &[] };
+fn bytes_within(picture: &Picture, y: usize, columns: Range<usize>) -> &[u8] {
+    let row = row_or_nothing(picture, y);
     row[columns.start.min(row.len())..columns.end.min(row.len())].as_flattened()
 }

@@ -110,11 +110,11 @@ impl Augmentation {
             return Scene { picture: Picture::filled(size, FILL), boxes: Vec::new() };
         };
         let place = window.project(visible, size);
-        let patch = resize_and_distort(mix.into_picture(visible), place.size(), filter, &distortion);
-        let mut picture = surround(patch, place, size);
+        let mut patch = resize_and_distort(mix.into_picture(visible), place.size(), filter, &distortion);
         if flip {
-            mirror(&mut picture);
+            mirror(&mut patch);
         }
+        let picture = surround(patch, if flip { place.mirrored(size) } else { place }, size);
 
         boxes.retain_mut(|labelled| {
             let kept = window.keeps(&labelled.rect);

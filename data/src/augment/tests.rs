@@ -131,7 +131,8 @@ proptest! {
 
     #[test]
     fn boxes_follow_their_pixels_through_distortion(scene in any_painted([255; 3], 0), seed: u64) {
-        let result = Augmentation::default().apply(scene, None, Size::new(96, 128), Filter::Nearest, &mut keyed(&[seed]));
+        let settings = Augmentation::default();
+        let result = settings.apply(scene, None, Size::new(96, 128), Filter::Nearest, &mut keyed(&[seed]));
         let (x, y) = result.boxes[0].rect.centre();
         let paint = result.picture.row(y as usize)[x as usize];
         prop_assert!(distance(extent(&result.picture, |pixel| pixel == paint), result.boxes[0].rect) <= 0.51);

@@ -82,6 +82,11 @@ impl Window {
         Rect::new(x(rect.x1), y(rect.y1), x(rect.x2), y(rect.y2))
     }
 
+    /// Where this window lands when a picture of `size` is mirrored left to right.
+    pub fn mirrored(self, size: Size) -> Self {
+        Self { x: Span::new(i64::from(size.width) - self.x.end, self.x.length()), ..self }
+    }
+
     pub fn size(self) -> Size {
         Size::new(self.x.length() as u32, self.y.length() as u32)
     }

@@ -25,9 +25,10 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Stored, PictureError> {
     let jpeg = Jpeg::open(ZCursor::new(bytes))?;
     let progressive = jpeg.decoder.info().is_some_and(|info| info.sof.is_progressive());
     match jpeg.decode() {
-        // Some cameras leave out the end marker. With it added, only a file that lacks pixels still fails. A
-        // progressive file gets no such chance, as it would look whole after any of its scans.
-        Err(PictureError::Cut) if !progressive => {
+        // Some cameras leave out the end marker. With it added, only a file that lacks pixels still fails. Two kinds
+        // get no such chance: a progressive file looks whole after any of its scans, and the zeros that end an
+        // unfinished download would pass for pixels.
+        Err(PictureError::Cut) if !progressive && !bytes.ends_with(&[0; 4]) => {
             let closed = [bytes, &END_OF_IMAGE].concat();
             Jpeg::open(ZCursor::new(closed.as_slice()))?.decode().map_err(|_| PictureError::Cut)
         }

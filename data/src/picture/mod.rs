@@ -4,8 +4,8 @@
 //! and choose, and [`measure`] gives both sizes without decoding.
 //!
 //! JPEG, PNG, BMP, WebP and TIFF are told apart by content. Grey, palette, CMYK and 16-bit pixels become 8-bit RGB,
-//! and alpha is dropped. A file that lacks some of its pixels is an error. The limits are [`MAX_PIXELS`] and
-//! [`MAX_FILE_BYTES`].
+//! and alpha is dropped; only a TIFF with a palette is refused. A file that lacks some of its pixels is an error. The
+//! limits are [`MAX_PIXELS`] and [`MAX_FILE_BYTES`].
 
 mod decode;
 mod error;

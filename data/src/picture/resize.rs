@@ -1,5 +1,7 @@
 //! Stretching a picture to another size.
 
+use std::cell::RefCell;
+
 use fast_image_resize::images::{TypedImage, TypedImageRef};
 use fast_image_resize::pixels::U8x3;
 use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
@@ -7,6 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Picture, at_least_one_pixel, pixel_count};
 use crate::Size;
+
+/// The most scratch memory that a thread keeps between two resizes.
+const MAX_KEPT_BYTES: usize = 16 << 20;
+
+thread_local! {
+    /// Kept for its scratch buffer, whose page faults would cost as much as one of the two passes.
+    static RESIZER: RefCell<Resizer> = RefCell::default();
+}
 
 /// How pixels are interpolated. All but `Nearest` widen as a picture shrinks, so that it does not alias.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -49,7 +59,12 @@ impl Picture {
         let mut target =
             TypedImage::<U8x3>::from_buffer(size.width, size.height, &mut pixels).expect("allocated for this size");
         let options = ResizeOptions::new().resize_alg(filter.algorithm());
-        Resizer::new().resize_typed(&source, &mut target, &options).expect("only a crop can be refused");
+        RESIZER.with_borrow_mut(|resizer| {
+            resizer.resize_typed(&source, &mut target, &options).expect("only a crop can be refused");
+            if resizer.size_of_internal_buffers() > MAX_KEPT_BYTES {
+                resizer.reset_internal_buffers();
+            }
+        });
         Picture { size, pixels }
     }
 }

@@ -103,6 +103,14 @@ fn a_cut_file_fails_unless_every_pixel_is_there() {
 }
 
 #[test]
+fn a_jpeg_whose_end_was_never_written_is_cut() {
+    let mut bytes = noise(24, 20).encoded(ImageFormat::Jpeg).unwrap();
+    bytes.truncate(bytes.len() - 200);
+    bytes.extend([0; 5000]);
+    assert!(matches!(Picture::decode(&bytes), Err(PictureError::Cut)));
+}
+
+#[test]
 fn harmless_oddities_in_a_jpeg_change_nothing() {
     let bytes = noise(24, 20).encoded(ImageFormat::Jpeg).unwrap();
     let inserted = |at: usize, extra: &[u8]| [&bytes[..at], extra, &bytes[at..]].concat();
