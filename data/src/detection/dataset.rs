@@ -66,6 +66,9 @@ impl Dataset {
 
         let mut members_by_split = Vec::new();
         for (name, members) in splits {
+            if members.is_empty() {
+                report.add(Finding::UnusableSplit, || Origin::whole(&root.join(&name)));
+            }
             let members = settle_absent_labels(&name, members, &images, options.missing_labels, &mut report)?;
             if !members.is_empty() {
                 members_by_split.push((name, members));

@@ -17,7 +17,8 @@ pub enum DataError {
     #[error(
         "{}: no detection dataset recognised. Known layouts: Pascal VOC (an xml file per image, in Annotations/ or \
          beside it), COCO (a json file with images, annotations and categories), YOLO (a txt file per image, in \
-         labels/ or beside it, with data.yaml, classes.txt or obj.data). Unpack archives first",
+         labels/ or beside it, with data.yaml, classes.txt or obj.data). Give the folder that holds both the \
+         images and the labels, and unpack archives first",
         .0.display()
     )]
     UnknownFormat(PathBuf),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::draft::Draft;
 use super::files::{naming, pairing, walk};
 use super::yolo::Description;
-use super::{DataError, OpenOptions, Report, coco, voc, yolo};
+use super::{DataError, Finding, OpenOptions, Origin, Report, coco, voc, yolo};
 
 /// Reads whatever is at `path`. Also returns the folder to which sample names are relative.
 pub(super) fn read(path: &Path, options: &OpenOptions, report: &mut Report) -> Result<(PathBuf, Draft), DataError> {
@@ -25,7 +25,7 @@ pub(super) fn read(path: &Path, options: &OpenOptions, report: &mut Report) -> R
     if naming::has_extension(&file, "json") {
         let root = coco::home(&file).to_owned();
         let draft = coco::read(&root, &[&file], options)?.ok_or_else(|| {
-            DataError::damaged(super::Origin::whole(&file), "is not a COCO dataset, which has a list of `images`")
+            DataError::damaged(Origin::whole(&file), "is not a COCO dataset, which has a list of `images`")
         })?;
         Ok((root, draft))
     } else if Description::has_suitable_name(&file) {
@@ -40,18 +40,29 @@ pub(super) fn read(path: &Path, options: &OpenOptions, report: &mut Report) -> R
 /// meant; after that, the formats that keep more of the original come first.
 fn read_folder(root: &Path, options: &OpenOptions, report: &mut Report) -> Result<Option<Draft>, DataError> {
     let files = walk::files_under(root)?;
-    let has_txt_labels = pairing::any_label_has_an_image(&files, "txt");
-    if has_txt_labels && let Some(description) = Description::find_among(root, &files)? {
+    let txt_label = pairing::first_label_with_an_image(&files, "txt");
+    let (coco_files, voc_file) = (coco::candidates(root, &files), voc::find_among(&files));
+    let mut passed_over = |file: Option<&Path>| {
+        file.into_iter().for_each(|file| report.add(Finding::OtherFormat, || Origin::whole(file)));
+    };
+    if txt_label.is_some()
+        && let Some(description) = Description::find_among(root, &files)?
+    {
+        passed_over(coco_files.first().copied());
+        passed_over(voc_file);
         return yolo::read_described(root, &description, options, report).map(Some);
     }
-    if let Some(draft) = coco::read(root, &coco::candidates(root, &files), options)? {
+    if let Some(draft) = coco::read(root, &coco_files, options)? {
+        passed_over(voc_file);
+        passed_over(txt_label);
         return Ok(Some(draft));
     }
-    if voc::is_among(&files) {
+    if voc_file.is_some() {
+        passed_over(txt_label);
         return voc::read(root, &files, options, report).map(Some);
     }
     if let Some(description) = Description::find_among(root, &files)? {
         return yolo::read_described(root, &description, options, report).map(Some);
     }
-    has_txt_labels.then(|| yolo::read_undescribed(root, &files, options, report)).transpose()
+    txt_label.is_some().then(|| yolo::read_undescribed(root, &files, options, report)).transpose()
 }

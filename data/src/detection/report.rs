@@ -31,8 +31,10 @@ pub enum Finding {
     AbsentLabel,
     /// An image lay apart from the dataset's images and had no label file.
     StrayImage,
-    /// A split that training does not need was missing, or had no label file at all.
+    /// A split was empty, or was not needed for training and was missing or had no label file at all.
     UnusableSplit,
+    /// The folder also had labels in a format other than the one that was read.
+    OtherFormat,
 }
 
 impl Finding {
@@ -53,7 +55,8 @@ impl fmt::Display for Finding {
             Self::Outside => "box outside its image, dropped",
             Self::AbsentLabel => "image without a label file",
             Self::StrayImage => "unlabelled image outside the image folders, left out",
-            Self::UnusableSplit => "split that is missing or has no labels, left out",
+            Self::UnusableSplit => "split that is missing, empty or unlabelled, left out",
+            Self::OtherFormat => "set of labels in another format, not read",
         })
     }
 }

@@ -1,5 +1,5 @@
 use surefoot_data::Size;
-use surefoot_data::detection::{Dataset, OpenOptions};
+use surefoot_data::detection::{Dataset, Finding, Format, OpenOptions};
 
 use crate::folder::{Folder, boxes, layout, savings, with_classes};
 
@@ -69,6 +69,17 @@ fn broken_files_are_refused_by_record() {
     folder.write("pets.json", &PETS[..150]).assert_refused(&["pets.json", "cut short"]);
     folder.write("pets.json", PETS).assert_refused_with(&with_classes(&["dog"]), &["annotations[0]", "chèvre"]);
     folder.write("pets_v2.json", PETS).assert_refused(&["pets.json", "pets_v2.json"]);
+}
+
+#[test]
+fn an_emptied_file_does_not_lose_its_split_silently() {
+    Folder::new().write("train.json", PETS).write("val.json", "").assert_refused(&["val.json", "empty"]);
+}
+
+#[test]
+fn labels_in_a_second_format_are_reported() {
+    let dataset = Folder::new().image("a.jpg").write("a.txt", "0 .5 .5 .1 .1").write("pets.json", PETS).open();
+    assert_eq!((dataset.format, dataset.report.count(Finding::OtherFormat)), (Format::Coco, 1));
 }
 
 #[test]

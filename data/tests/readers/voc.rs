@@ -36,6 +36,7 @@ fn image_sets_define_the_splits() {
     let (a, b) = ("VOC/JPEGImages/a.png", "VOC/JPEGImages/b.JPG");
     assert_eq!(layout(&dataset), [format!("train: {a}"), format!("val: {b}"), format!("trainval: {a} {b}")]);
     assert_eq!((dataset.format, dataset.report.labels()), (Format::Voc, 2));
+    assert_eq!(dataset.report.count(Finding::UnusableSplit), 1);
     assert_eq!(dataset.classes, ["cat", "dog"]);
     assert_eq!(boxes(dataset.split("Valid").unwrap()), [(1, BOX)]);
 }

@@ -26,18 +26,22 @@ pub fn candidates<'a>(root: &Path, files: &'a [PathBuf]) -> Vec<&'a Path> {
         let is_named = is_in_place || name.starts_with("instances_") || name.ends_with(".coco.json");
         let may_be =
             in_folder[naming::parent(file)] <= MAX_FILES_IN_FOLDER && !OTHER_TASKS.iter().any(|t| name.starts_with(t));
-        is_named || (may_be && starts_like_coco(&text::head(file)))
+        is_named || (may_be && starts_like_coco(file))
     };
     json_files.iter().copied().filter(holds_boxes).collect()
 }
 
-/// Any of the three lists may come first and fill the head.
-fn starts_like_coco(head: &str) -> bool {
+/// Any of the three lists may come first and fill the head. A file named after a split needs less to count, since
+/// passing over a damaged `val.json` would lose the split without a word.
+fn starts_like_coco(file: &Path) -> bool {
+    let head = text::head(file);
     let has = |key: &str| head.contains(&format!("\"{key}\""));
-    head.trim_start().starts_with('{')
-        && ((has("images") && has("file_name"))
-            || (has("annotations") && has("image_id"))
-            || (has("categories") && has("supercategory")))
+    let is_named_after_split = naming::usual_split(naming::stem(file)).is_some();
+    let has_coco_keys = (has("images") && has("file_name"))
+        || (has("annotations") && has("image_id"))
+        || (has("categories") && has("supercategory"));
+    let may_be_damaged = head.trim().is_empty() || ["info", "licenses", "images", "categories"].into_iter().any(has);
+    !head.trim_start().starts_with('[') && (has_coco_keys || (is_named_after_split && may_be_damaged))
 }
 
 /// The folder of the dataset to which a json file belongs: its own, or the one above `annotations`.

@@ -40,10 +40,13 @@ pub fn key(root: &Path, file: &Path) -> String {
     folders.map(str::to_lowercase).chain([shared_stem(file)]).collect::<Vec<_>>().join("/")
 }
 
-pub fn any_label_has_an_image(files: &[PathBuf], extension: &str) -> bool {
-    let labels: HashSet<_> =
-        files.iter().filter(|f| naming::has_extension(f, extension)).map(|f| shared_stem(f)).collect();
-    !labels.is_empty() && files.iter().any(|file| has_image_extension(file) && labels.contains(&shared_stem(file)))
+/// The first file with this extension that has the stem of an image.
+pub fn first_label_with_an_image<'a>(files: &'a [PathBuf], extension: &str) -> Option<&'a Path> {
+    let files = || files.iter().map(PathBuf::as_path);
+    let mut labels = files().filter(|file| naming::has_extension(file, extension)).peekable();
+    labels.peek()?;
+    let stems: HashSet<String> = files().filter(|file| has_image_extension(file)).map(shared_stem).collect();
+    labels.find(|label| stems.contains(&shared_stem(label)))
 }
 
 /// Pairs the images among `files` with the labels, which have this extension.

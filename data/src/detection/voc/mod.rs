@@ -15,14 +15,16 @@ use super::files::{naming, text};
 use super::record::Frame;
 use super::{DataError, Exif, Format, OpenOptions, Origin, Report};
 
-/// How many xml files are looked into when none has an image.
+/// How many xml files are looked into to recognise the format.
 const PROBES: usize = 16;
 /// Label lists have these for the sake of segmentation or of other detectors.
 const BACKGROUND_NAMES: [&str; 3] = ["background", "_background_", "__background__"];
 
-pub(super) fn is_among(files: &[PathBuf]) -> bool {
-    let mut xml_files = files.iter().filter(|file| naming::has_extension(file, "xml")).take(PROBES);
-    xml_files.any(|file| starts_like_an_annotation(file)) || pairing::any_label_has_an_image(files, "xml")
+/// A VOC label file, if `files` have any.
+pub(super) fn find_among(files: &[PathBuf]) -> Option<&Path> {
+    let mut xml_files =
+        files.iter().map(PathBuf::as_path).filter(|file| naming::has_extension(file, "xml")).take(PROBES);
+    xml_files.find(|file| starts_like_an_annotation(file)).or_else(|| pairing::first_label_with_an_image(files, "xml"))
 }
 
 fn starts_like_an_annotation(file: &Path) -> bool {

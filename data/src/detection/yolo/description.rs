@@ -181,6 +181,9 @@ fn names(file: &Path, field: &Field) -> Result<Names, DataError> {
 fn scalar(file: &Path, field: &Field, node: &Node) -> Result<String, DataError> {
     let value =
         node.scalar().ok_or_else(|| damaged(file, field, "has a list, map or alias where plain text belongs"))?;
+    if value.is_empty() {
+        return Err(damaged(file, field, "has an empty entry"));
+    }
     Ok(text::name(value, || Origin::line(file, field.line))?.into())
 }
 

@@ -43,7 +43,10 @@ pub fn parse(file: &Path, source: &str) -> Result<Vec<Field>, DataError> {
     let mut builder = Builder { file, parser: Parser::new_from_str(source), anchors: HashMap::new() };
     match builder.next_node(0)? {
         Some((_, Node::Map(fields))) => Ok(fields),
-        _ => Err(DataError::damaged(Origin::whole(file), "has no settings such as `train:` and `names:`")),
+        _ => Err(DataError::damaged(
+            Origin::whole(file),
+            "has no settings such as `train: images`, with a plain space after the colon",
+        )),
     }
 }
 
