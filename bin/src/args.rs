@@ -1,0 +1,235 @@
+//! The command line. Flags are short ways to change a recipe's settings.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use surefoot::detect::Detector;
+use surefoot::{Error, Recipe};
+
+/// Vision training that does not fall over, hang or lie.
+///
+/// Exit codes: 0 finished; 1 failed; 2 refused before starting; 128 + the signal when stopped and saved.
+#[derive(Parser)]
+#[command(name = "surefoot", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Draw a small dataset with a few damaged files, train on it, and show the result
+    Demo {
+        /// A built-in recipe or a TOML file
+        #[arg(default_value = "yolov3-tiny")]
+        recipe: PathBuf,
+        /// Where everything goes [default: runs/demo-<recipe>]
+        #[arg(long)]
+        out: Option<PathBuf>,
+        #[command(flatten)]
+        flags: TrainFlags,
+    },
+    /// Check, train, evaluate and save. Run again, it resumes
+    Train {
+        #[command(flatten)]
+        job: Job,
+        /// The run folder [default: runs/<recipe>-<data name>]
+        #[arg(long, value_name = "RUN")]
+        out: Option<PathBuf>,
+    },
+    /// Go on with a run, or extend a finished one
+    Resume {
+        /// The run folder
+        run: PathBuf,
+        /// Where the data lies now, if it has moved
+        data: Vec<PathBuf>,
+        #[command(flatten)]
+        length: Length,
+        #[command(flatten)]
+        running: RunFlags,
+    },
+    /// Read every file, and report counts, repairs and faults
+    Check {
+        #[command(flatten)]
+        job: Job,
+        /// Print the result as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Score a model on labelled data
+    Eval {
+        /// A run folder or a weights file
+        model: PathBuf,
+        /// A dataset
+        data: PathBuf,
+        /// The split to score [default: the run's validation data]
+        #[arg(long)]
+        split: Option<String>,
+        /// Print the result as JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        device: DeviceFlags,
+    },
+    /// Find objects in images, and draw them
+    Predict {
+        /// A run folder or a weights file
+        model: PathBuf,
+        /// Images, and folders of them
+        #[arg(required = true, value_name = "INPUT")]
+        inputs: Vec<PathBuf>,
+        /// Where predictions.json and the pictures go
+        #[arg(long, value_name = "DIR", default_value = "predictions")]
+        out: PathBuf,
+        /// The least score that is kept
+        #[arg(long, value_name = "X", default_value_t = Detector::DEFAULT_THRESHOLD)]
+        threshold: f32,
+        /// Print the predictions as JSON too
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        device: DeviceFlags,
+    },
+    /// List the built-in recipes, or print one as commented TOML
+    Recipes {
+        /// A built-in recipe or a TOML file
+        recipe: Option<PathBuf>,
+    },
+    /// Measure training and prediction speed on this device
+    Bench {
+        #[command(flatten)]
+        job: Job,
+        /// Print the result as JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Job {
+    /// A built-in recipe or a TOML file
+    recipe: PathBuf,
+    /// Datasets, as their owners or a labelling tool laid them out
+    data: Vec<PathBuf>,
+    #[command(flatten)]
+    flags: TrainFlags,
+}
+
+#[derive(Args)]
+pub struct TrainFlags {
+    /// Validation data from elsewhere
+    #[arg(long, value_name = "DATA")]
+    val: Vec<PathBuf>,
+    /// Where to start: FILE, RUN, hf:OWNER/NAME or none
+    #[arg(long)]
+    weights: Option<String>,
+    #[command(flatten)]
+    length: Length,
+    /// Samples in a batch. The default learning rate scales with it
+    #[arg(long, value_name = "N")]
+    batch: Option<usize>,
+    /// One fixed size in place of multi-scale
+    #[arg(long, value_name = "N")]
+    image_size: Option<u32>,
+    /// The peak learning rate
+    #[arg(long, value_name = "X")]
+    lr: Option<f64>,
+    /// Decides the first weights, the order and the augmentation
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    running: RunFlags,
+}
+
+#[derive(Args)]
+pub struct Length {
+    /// The whole length in steps. Warm-up and milestones scale with it
+    #[arg(long, value_name = "N", conflicts_with = "epochs")]
+    steps: Option<u64>,
+    /// The whole length in epochs
+    #[arg(long, value_name = "N")]
+    epochs: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct RunFlags {
+    /// Do not score the model
+    #[arg(long)]
+    no_eval: bool,
+    /// Steps between checkpoints [default: every five minutes, and before each evaluation]
+    #[arg(long, value_name = "N")]
+    checkpoint_every: Option<u64>,
+    #[command(flatten)]
+    device: DeviceFlags,
+}
+
+#[derive(Args)]
+pub struct DeviceFlags {
+    /// auto or cpu
+    #[arg(long)]
+    device: Option<String>,
+    /// The format of convolutions. auto is bf16 where the hardware has it
+    #[arg(long, value_parser = ["auto", "f32", "bf16"], ignore_case = true)]
+    precision: Option<String>,
+    /// The loader's threads
+    #[arg(long, value_name = "N")]
+    workers: Option<usize>,
+    /// Any recipe setting, such as train.optimiser.ema=0.999
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+fn set_if(recipe: &mut Recipe, key: &str, value: Option<impl serde::Serialize>) -> Result<(), Error> {
+    value.map_or(Ok(()), |value| recipe.set(key, value))
+}
+
+impl Job {
+    pub fn recipe(&self) -> Result<Recipe, Error> {
+        let mut recipe = Recipe::load(&self.recipe)?;
+        if !self.data.is_empty() {
+            recipe.set_data(&self.data)?;
+        }
+        self.flags.apply(&mut recipe)?;
+        Ok(recipe)
+    }
+}
+
+impl TrainFlags {
+    pub fn apply(&self, recipe: &mut Recipe) -> Result<(), Error> {
+        if !self.val.is_empty() {
+            recipe.set_validation(&self.val)?;
+        }
+        self.image_size.map_or(Ok(()), |size| recipe.set_image_size(size))?;
+        set_if(recipe, "model.weights", self.weights.as_ref())?;
+        set_if(recipe, "train.batch", self.batch)?;
+        set_if(recipe, "train.optimiser.lr", self.lr)?;
+        set_if(recipe, "train.seed", self.seed)?;
+        self.length.apply(recipe)?;
+        self.running.apply(recipe)
+    }
+}
+
+impl Length {
+    pub fn apply(&self, recipe: &mut Recipe) -> Result<(), Error> {
+        set_if(recipe, "train.epochs", self.epochs)?;
+        set_if(recipe, "train.steps", self.epochs.map(|_| "auto"))?;
+        set_if(recipe, "train.steps", self.steps)
+    }
+}
+
+impl RunFlags {
+    pub fn apply(&self, recipe: &mut Recipe) -> Result<(), Error> {
+        set_if(recipe, "runtime.evaluate", self.no_eval.then_some(false))?;
+        set_if(recipe, "runtime.checkpoint_every", self.checkpoint_every)?;
+        self.device.apply(recipe)
+    }
+}
+
+impl DeviceFlags {
+    pub fn apply(&self, recipe: &mut Recipe) -> Result<(), Error> {
+        set_if(recipe, "device.kind", self.device.as_ref())?;
+        set_if(recipe, "device.precision", self.precision.as_deref().map(str::to_lowercase))?;
+        set_if(recipe, "runtime.workers", self.workers)?;
+        self.set.iter().try_for_each(|assignment| recipe.assign(assignment))
+    }
+}

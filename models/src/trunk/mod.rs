@@ -1,0 +1,142 @@
+//! Backbones. Each is stages of one kind of block, so a variant is a few lines of data.
+
+mod darknet;
+mod resnet;
+
+use burn::module::Module;
+use burn::tensor::{Device, Tensor};
+use serde::{Deserialize, Serialize};
+use surefoot_ops::{self as ops, Pass, PoolSpec, Residual};
+
+use crate::layers::{ConvNorm, chain};
+
+/// Which backbone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TrunkKind {
+    /// Darknet-53.
+    Darknet53,
+    /// The seven convolutions of YOLOv3-tiny.
+    DarknetTiny,
+    /// ResNet-18, as in torchvision and timm.
+    Resnet18,
+    /// ResNet-34, likewise.
+    Resnet34,
+    /// ResNet-34 as in PaddleDetection, whose first stage has a projection shortcut too.
+    Resnet34Paddle,
+    /// ResNet-50, with the stride in the 3×3 convolution.
+    Resnet50,
+}
+
+impl TrunkKind {
+    /// The network, with zero kernels.
+    pub fn init(self, device: &Device) -> Trunk {
+        let stages = match self {
+            Self::Darknet53 => darknet::darknet53(device),
+            Self::DarknetTiny => darknet::tiny(device),
+            Self::Resnet18 => resnet::Layout::basic([2, 2, 2, 2]).init(device),
+            Self::Resnet34 => resnet::Layout::basic([3, 4, 6, 3]).init(device),
+            Self::Resnet34Paddle => resnet::Layout::basic([3, 4, 6, 3]).always_projecting().init(device),
+            Self::Resnet50 => resnet::Layout::bottleneck([3, 4, 6, 3]).init(device),
+        };
+        Trunk { stages }
+    }
+}
+
+/// The output of a stage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tap {
+    /// Its channels.
+    pub channels: usize,
+    /// Input pixels to one of its own.
+    pub stride: usize,
+}
+
+/// A backbone.
+#[derive(Module, Debug)]
+pub struct Trunk {
+    stages: Vec<Vec<Block>>,
+}
+
+impl Trunk {
+    /// The outputs of the last `count` stages, finest first, for `images` of shape `[batch, height, width, 3]`.
+    pub fn forward(&self, images: Tensor<4>, count: usize, pass: &mut Pass) -> Vec<Tensor<4>> {
+        let (mut map, mut taps) = (images, Vec::new());
+        for (index, stage) in self.stages.iter().enumerate() {
+            map = stage.iter().fold(map, |map, block| block.forward(map, pass));
+            if index + count >= self.stages.len() {
+                taps.push(map.clone());
+            }
+        }
+        taps
+    }
+
+    /// What each stage gives, finest first.
+    pub fn taps(&self) -> Vec<Tap> {
+        let mut tap = Tap { channels: 3, stride: 1 };
+        let after = |stage: &Vec<Block>| {
+            tap = stage.iter().fold(tap, |tap, block| block.after(tap));
+            tap
+        };
+        self.stages.iter().map(after).collect()
+    }
+
+    /// The values that a training pass keeps for its backward pass, for each input pixel.
+    pub fn activations_per_pixel(&self) -> f64 {
+        let (mut tap, mut total) = (Tap { channels: 3, stride: 1 }, 3.0);
+        for block in self.stages.iter().flatten() {
+            tap = block.after(tap);
+            let channels: usize = block.convs.iter().chain(&block.shortcut).map(ConvNorm::outputs).sum();
+            total += 2.0 * channels as f64 / (tap.stride * tap.stride) as f64;
+        }
+        total
+    }
+}
+
+/// Whether a block's input is added to its result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Skip {
+    None,
+    BeforeActivation,
+    AfterActivation,
+}
+
+/// An optional pooling, then convolutions with an optional way round them.
+#[derive(Module, Debug)]
+struct Block {
+    #[module(skip)]
+    pool: Option<PoolSpec>,
+    convs: Vec<ConvNorm>,
+    shortcut: Option<ConvNorm>,
+    #[module(skip)]
+    skip: Skip,
+}
+
+impl Block {
+    fn plain(conv: ConvNorm) -> Self {
+        Self { pool: None, convs: vec![conv], shortcut: None, skip: Skip::None }
+    }
+
+    fn forward(&self, input: Tensor<4>, pass: &mut Pass) -> Tensor<4> {
+        let input = match self.pool {
+            Some(pool) => ops::max_pool(input, pool),
+            None => input,
+        };
+        let mut bypass =
+            || self.shortcut.as_ref().map_or_else(|| input.clone(), |conv| conv.forward(input.clone(), pass));
+        let residual = match self.skip {
+            Skip::None => Residual::None,
+            Skip::BeforeActivation => Residual::BeforeActivation(bypass()),
+            Skip::AfterActivation => Residual::AfterActivation(bypass()),
+        };
+        let (last, others) = self.convs.split_last().expect("a block has a convolution");
+        last.forward_adding(chain(others, input, pass), residual, pass)
+    }
+
+    fn after(&self, input: Tap) -> Tap {
+        let pooled = Tap { stride: input.stride * self.pool.map_or(1, |pool| pool.stride), ..input };
+        self.convs.iter().fold(pooled, |tap, conv| Tap { channels: conv.outputs(), stride: tap.stride * conv.stride() })
+    }
+}
+
+pub(crate) use darknet::unit as darknet_unit;

@@ -1,0 +1,98 @@
+//! Loads weights that another framework saved, strictly.
+
+use std::collections::BTreeSet;
+
+use burn::module::Module;
+use burn::tensor::{Tensor, TensorData};
+use surefoot_ops::parameters::{self, Parameter};
+
+use super::names::{Scheme, paddle_neck_name};
+use super::{Transfer, WeightsError, WeightsFile};
+
+/// A file whose names were recognised.
+pub struct Foreign<'a> {
+    file: &'a WeightsFile,
+    scheme: Scheme,
+    /// What wrappers put before the trunk's names, such as `module.` or `backbone.`.
+    prefix: String,
+    pub(crate) has_neck: bool,
+}
+
+impl<'a> Foreign<'a> {
+    /// Tells whose names `file` uses.
+    pub fn recognise(file: &'a WeightsFile) -> Result<Self, WeightsError> {
+        let mut names = file.names();
+        names.sort();
+        let has_neck = names.iter().any(|name| name.starts_with("neck.yolo_block."));
+        let found = Scheme::FIRST_KERNELS.into_iter().find_map(|(scheme, first)| {
+            let prefix = names.iter().find_map(|name| name.strip_suffix(first))?;
+            Some(Self { file, scheme, prefix: prefix.to_owned(), has_neck })
+        });
+        found.ok_or_else(|| {
+            let problem = "its names are not those of a ResNet or Darknet-53 from torchvision, timm or PaddleDetection";
+            WeightsError::Misfit { path: file.path().to_owned(), problem: problem.into() }
+        })
+    }
+
+    /// Loads the part of `model` named `trunk`, and a YOLOv3 neck if the file has one.
+    ///
+    /// A layer that is missing, misshapen or left over is an error. Only heads may differ, and classifiers be unused.
+    pub fn load_into<M: Module>(&self, model: M) -> Result<(M, Transfer), WeightsError> {
+        let mut unused: BTreeSet<String> =
+            self.file.names().into_iter().filter(|name| !name.ends_with("num_batches_tracked")).collect();
+        let mut transfer = Transfer::default();
+        let model = parameters::try_map(model, |parameter, fresh| {
+            let loaded = match self.name(parameter) {
+                Some(name) => self.read(&name, parameter)?.inspect(|_| _ = unused.remove(&name)),
+                None => None,
+            };
+            if loaded.is_some() { &mut transfer.loaded } else { &mut transfer.fresh }.push(parameter.path.clone());
+            Ok(loaded.map_or(fresh.clone(), |values| {
+                Tensor::from_data(TensorData::new(values, [parameter.count()]), &fresh.device())
+            }))
+        })?;
+        // A deeper ResNet has every layer of a shallower one, so only what is left over tells them apart.
+        let in_trunk = |name: &&String| {
+            name.strip_prefix(&self.prefix)
+                .is_some_and(|name| ["layer", "res", "stage"].iter().any(|start| name.starts_with(start)))
+        };
+        if let Some(name) = unused.iter().find(in_trunk) {
+            return Err(self.misfit(format!("the recipe's trunk has no place for `{name}`")));
+        }
+        transfer.unused = unused.into_iter().collect();
+        Ok((model, transfer))
+    }
+
+    fn name(&self, parameter: &Parameter) -> Option<String> {
+        let in_trunk = self.scheme.trunk_name(&parameter.path).map(|name| format!("{}{name}", self.prefix));
+        in_trunk.or_else(|| paddle_neck_name(&parameter.path).filter(|_| self.has_neck))
+    }
+
+    /// The values in our layout, or `None` for a head with other classes.
+    fn read(&self, name: &str, parameter: &Parameter) -> Result<Option<Vec<f32>>, WeightsError> {
+        let wanted = match parameter.shape[..] {
+            [outputs, height, width, inputs] => vec![outputs, inputs, height, width],
+            _ => parameter.shape.clone(),
+        };
+        match self.file.shape(name) {
+            None => return Err(self.misfit(format!("it has no `{name}`"))),
+            Some(shape) if shape == wanted => {}
+            Some(_) if parameter.path.contains(".head.") => return Ok(None),
+            Some(shape) => return Err(self.misfit(format!("`{name}` has the shape {shape:?}, not {wanted:?}"))),
+        }
+        let values = self.file.values(name)?;
+        let [_, inputs, height, width] = wanted[..] else { return Ok(Some(values)) };
+        let taps = height * width;
+        let mut channels_last = Vec::with_capacity(values.len());
+        for kernel in values.chunks(inputs * taps) {
+            for tap in 0..taps {
+                channels_last.extend(kernel[tap..].iter().step_by(taps));
+            }
+        }
+        Ok(Some(channels_last))
+    }
+
+    fn misfit(&self, problem: String) -> WeightsError {
+        WeightsError::Misfit { path: self.file.path().to_owned(), problem }
+    }
+}

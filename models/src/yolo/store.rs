@@ -1,0 +1,119 @@
+//! A detector's weights file, and starting from other weights.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use burn::tensor::{Device, Int, Tensor};
+use serde::{Deserialize, Serialize};
+use surefoot_ops::archive::{self, Archive, Entry, Format};
+use surefoot_ops::parameters::{self, Parameter};
+
+use super::{ANCHORS_PER_LEVEL, Anchor, FIRST_CLASS, Yolo, YoloConfig};
+use crate::weights::{Foreign, Transfer, WeightsError, WeightsFile};
+
+const FORMAT: Format = Format { kind: "weights", version: 1 };
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "model", rename_all = "lowercase")]
+enum Details {
+    Yolov3(YoloConfig),
+}
+
+impl YoloConfig {
+    /// The anchors that the heads in `file` were trained with, if it has heads that could serve this detector.
+    pub fn anchors_in(&self, file: &WeightsFile) -> Result<Option<Vec<Anchor>>, WeightsError> {
+        Ok(match file.ours() {
+            Some(archive) => Some(stored_config(archive, file.path())?)
+                .filter(|stored| stored.trunk == self.trunk)
+                .map(|stored| stored.anchors),
+            None => Foreign::recognise(file)?.has_neck.then(|| Self::new(self.trunk, Vec::new()).anchors),
+        })
+    }
+}
+
+fn stored_config(archive: &Archive, path: &Path) -> Result<YoloConfig, WeightsError> {
+    let Details::Yolov3(config) = archive.details(FORMAT).map_err(|cause| WeightsError::unreadable(path, cause))?;
+    config.validate().map_err(|cause| WeightsError::unreadable(path, cause))?;
+    Ok(config)
+}
+
+impl Yolo {
+    /// Writes the weights with their configuration. That one file is enough to predict.
+    pub fn save(&self, writer: impl Write) -> io::Result<()> {
+        let entry =
+            |(parameter, values): (Parameter, _)| Entry { name: parameter.path, shape: parameter.shape, values };
+        let entries: Vec<Entry> = parameters::list(self).into_iter().map(entry).collect();
+        archive::write(writer, FORMAT, &Details::Yolov3(self.config().clone()), &entries)
+    }
+
+    /// Reads a file that [`save`](Self::save) wrote.
+    pub fn load(path: &Path, device: &Device) -> Result<Self, WeightsError> {
+        Self::from_file(&WeightsFile::open(path)?, device)
+    }
+
+    fn from_file(file: &WeightsFile, device: &Device) -> Result<Self, WeightsError> {
+        let archive = file.ours().ok_or_else(|| WeightsError::NotOurs { path: file.path().to_owned() })?;
+        let (blank, plain) =
+            (stored_config(archive, file.path())?.init_blank(device), device.clone().without_autodiff());
+        parameters::try_map(blank, |parameter, _| archive.tensor(&parameter.path, &parameter.shape, &plain))
+            .map_err(|cause| WeightsError::unreadable(file.path(), cause))
+    }
+
+    /// Takes what `file` has: a detector of ours, a PaddleDetection detector, or an ImageNet trunk.
+    ///
+    /// Every layer that the file should have must be there and fit. The heads alone may differ: from a detector of
+    /// ours they keep the box rows and the rows of classes with the same name.
+    pub fn start_from(self, file: &WeightsFile) -> Result<(Self, Transfer), WeightsError> {
+        match file.ours() {
+            Some(_) => {
+                let device = self.device();
+                self.start_from_detector(&Self::from_file(file, &device)?, file.path())
+            }
+            None => Foreign::recognise(file)?.load_into(self),
+        }
+    }
+
+    fn device(&self) -> Device {
+        parameters::list(self)[0].1.device()
+    }
+
+    fn start_from_detector(self, source: &Self, path: &Path) -> Result<(Self, Transfer), WeightsError> {
+        let (config, theirs) = (self.config().clone(), source.config());
+        if config.trunk != theirs.trunk {
+            let problem = format!("it has a {:?} trunk, and the recipe a {:?} one", theirs.trunk, config.trunk);
+            return Err(WeightsError::Misfit { path: path.to_owned(), problem });
+        }
+        // For each row of our heads, its place among their rows followed by ours.
+        let their_rows = ANCHORS_PER_LEVEL * theirs.fields();
+        let origin = |row: usize| {
+            let field = match row % config.fields() {
+                field @ ..FIRST_CLASS => Some(field),
+                field => theirs
+                    .classes
+                    .iter()
+                    .position(|name| *name == config.classes[field - FIRST_CLASS])
+                    .map(|class| FIRST_CLASS + class),
+            };
+            field.map_or(their_rows + row, |field| row / config.fields() * theirs.fields() + field) as i32
+        };
+        let origins: Vec<i32> = (0..ANCHORS_PER_LEVEL * config.fields()).map(origin).collect();
+        let all_known = origins.iter().all(|row| (*row as usize) < their_rows);
+
+        let (mut stored, mut transfer) = (parameters::list(source).into_iter(), Transfer::default());
+        let model = parameters::map(self, |parameter, ours| {
+            let (_, values) = stored.next().expect("one trunk gives one list of parameters");
+            let is_head = parameter.path.contains(".head.");
+            if is_head && !all_known { &mut transfer.fresh } else { &mut transfer.loaded }.push(parameter.path.clone());
+            if !is_head {
+                return values;
+            }
+            let (width, rows) =
+                (parameter.count() / origins.len(), Tensor::<1, Int>::from_data(&origins[..], &ours.device()));
+            Tensor::cat(vec![values, ours], 0)
+                .reshape([their_rows + origins.len(), width])
+                .select(0, rows)
+                .reshape([parameter.count()])
+        });
+        Ok((model, transfer))
+    }
+}

@@ -1,0 +1,236 @@
+//! The CPU kernels, bound to Burn's flex tensors.
+
+use std::mem::MaybeUninit;
+
+use burn::backend::{Flex, TensorMetadata};
+use burn::tensor::{DType, Shape, TensorData};
+use burn_flex::{FlexTensor, Layout};
+use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProperty, Bytes};
+
+use super::{LayerGradients, Layers, Untracked};
+use crate::cpu::conv::{self, Finish};
+use crate::cpu::memory::{ALIGNMENT, Buffer};
+use crate::cpu::norm::{self, Channels};
+use crate::cpu::simd::with_vectors;
+use crate::cpu::{Map, pointwise, resample, update};
+use crate::{Control, ConvSpec, Dims, NormSpec, PixelScale, PoolSpec, UpdateSpec};
+
+/// Lends a pooled buffer to a tensor, which gives it back when dropped.
+struct Pooled(Buffer);
+
+impl AllocationController for Pooled {
+    fn alloc_align(&self) -> usize {
+        ALIGNMENT
+    }
+
+    fn property(&self) -> AllocationProperty {
+        AllocationProperty::Other
+    }
+
+    unsafe fn memory_mut(&mut self, _: AccessPolicy) -> Result<&mut [MaybeUninit<u8>], AccessError> {
+        // SAFETY: the same memory, which the caller promises to leave initialised.
+        Ok(unsafe { std::slice::from_raw_parts_mut(self.0.as_mut_ptr().cast(), size_of_val(&*self.0)) })
+    }
+
+    fn memory(&self, _: AccessPolicy) -> Result<&[MaybeUninit<u8>], AccessError> {
+        // SAFETY: the same memory.
+        Ok(unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), size_of_val(&*self.0)) })
+    }
+}
+
+fn typed(buffer: Buffer, shape: impl Into<Shape>, dtype: DType) -> FlexTensor {
+    let shape = shape.into();
+    let length = shape.num_elements() * dtype.size();
+    assert!(length <= size_of_val(&*buffer));
+    // SAFETY: a buffer is always initialised, and it is long enough.
+    let bytes = unsafe { Bytes::from_controller(Box::new(Pooled(buffer)), length) };
+    FlexTensor::new(bytes, Layout::contiguous(shape), dtype)
+}
+
+fn tensor(buffer: Buffer, shape: impl Into<Shape>) -> FlexTensor {
+    typed(buffer, shape, DType::F32)
+}
+
+fn small<const D: usize>(values: Vec<f32>, shape: [usize; D]) -> FlexTensor {
+    FlexTensor::from_data(TensorData::new(values, shape))
+}
+
+/// A tensor whose storage is exactly its values, in order.
+struct Dense(FlexTensor);
+
+impl Dense {
+    fn new(tensor: FlexTensor) -> Self {
+        // By value, so that the result is the only owner if `tensor` was, and can be changed in place.
+        Self(tensor.to_contiguous())
+    }
+
+    fn values(&self) -> &[f32] {
+        self.0.storage()
+    }
+
+    fn values_mut(&mut self) -> &mut [f32] {
+        if !self.0.is_unique() {
+            let mut copy = Buffer::new(self.values().len());
+            copy.copy_from_slice(self.values());
+            self.0 = tensor(copy, self.0.shape());
+        }
+        self.0.storage_mut()
+    }
+
+    fn shape(&self) -> [usize; 4] {
+        self.0.shape().dims()
+    }
+
+    fn dims(&self) -> Dims {
+        self.shape().into()
+    }
+
+    fn map(&self) -> Map<'_> {
+        Map::new(self.values(), self.dims())
+    }
+
+    fn channels(&self) -> Channels<'_> {
+        let count = self.values().len() / 4;
+        let [gain, bias, mean, variance] = [0, 1, 2, 3].map(|row| &self.values()[row * count..][..count]);
+        Channels { gain, bias, mean, variance }
+    }
+}
+
+fn convolve(input: &Dense, weights: &Dense, spec: ConvSpec, finish: &Finish) -> FlexTensor {
+    let output = with_vectors!(V => conv::forward::<V>(input.map(), weights.values(), weights.shape(), spec, finish));
+    tensor(output, spec.output(input.dims(), weights.shape()).array())
+}
+
+impl Layers for Flex {
+    fn conv(input: FlexTensor, weights: FlexTensor, spec: ConvSpec) -> FlexTensor {
+        convolve(&Dense::new(input), &Dense::new(weights), spec, &Finish::NONE)
+    }
+
+    fn norm(input: FlexTensor, residual: FlexTensor, parameters: FlexTensor, spec: NormSpec) -> FlexTensor {
+        let [input, residual, parameters] = [input, residual, parameters].map(Dense::new);
+        tensor(
+            with_vectors!(V => norm::forward::<V>(input.map(), residual.values(), parameters.channels(), spec)),
+            input.shape(),
+        )
+    }
+
+    fn max_pool(input: FlexTensor, spec: PoolSpec) -> FlexTensor {
+        Self::max_pool_choices(input, spec).0
+    }
+
+    fn upsample_join(coarse: FlexTensor, fine: FlexTensor) -> FlexTensor {
+        let [coarse, fine] = [coarse, fine].map(Dense::new);
+        let joined = Dims { channels: coarse.dims().channels + fine.dims().channels, ..fine.dims() };
+        tensor(with_vectors!(V => resample::upsample_join::<V>(coarse.map(), fine.map())), joined.array())
+    }
+}
+
+impl LayerGradients for Flex {
+    fn conv_input_gradient(gradient: FlexTensor, weights: FlexTensor, spec: ConvSpec, input: Dims) -> FlexTensor {
+        let [gradient, weights] = [gradient, weights].map(Dense::new);
+        let result = with_vectors!(V => conv::input_gradient::<V>(gradient.map(), weights.values(), weights.shape(), spec, input));
+        tensor(result, input.array())
+    }
+
+    fn conv_weight_gradient(gradient: FlexTensor, input: FlexTensor, spec: ConvSpec, kernel: [usize; 4]) -> FlexTensor {
+        let [gradient, input] = [gradient, input].map(Dense::new);
+        tensor(with_vectors!(V => conv::weight_gradient::<V>(input.map(), gradient.map(), kernel, spec)), kernel)
+    }
+
+    fn activation_gradient(gradient: FlexTensor, output: FlexTensor, slope: f32) -> FlexTensor {
+        let [mut gradient, output] = [gradient, output].map(Dense::new);
+        with_vectors!(V => norm::activation_backward::<V>(gradient.values_mut(), output.values(), slope));
+        gradient.0
+    }
+
+    fn norm_gradients(
+        gradient: FlexTensor,
+        input: FlexTensor,
+        parameters: FlexTensor,
+        spec: NormSpec,
+    ) -> (FlexTensor, FlexTensor) {
+        let [gradient, mut input, parameters] = [gradient, input, parameters].map(Dense::new);
+        let count = input.dims().channels;
+        let mut rows =
+            with_vectors!(V => norm::backward::<V>(input.values_mut(), gradient.values(), parameters.channels(), spec))
+                .concat();
+        rows.resize(4 * count, 0.0);
+        (input.0, small(rows, [4, count]))
+    }
+
+    fn max_pool_choices(input: FlexTensor, spec: PoolSpec) -> (FlexTensor, FlexTensor) {
+        let input = Dense::new(input);
+        let ((output, choices), shape) =
+            (with_vectors!(V => resample::max_pool::<V>(input.map(), spec)), spec.output(input.dims()).array());
+        (tensor(output, shape), typed(choices, shape, DType::U8))
+    }
+
+    fn max_pool_gradient(gradient: FlexTensor, choices: FlexTensor, spec: PoolSpec, input: Dims) -> FlexTensor {
+        let gradient = Dense::new(gradient);
+        tensor(
+            with_vectors!(V => resample::max_pool_backward::<V>(gradient.map(), choices.storage(), spec, input)),
+            input.array(),
+        )
+    }
+
+    fn upsample_join_gradients(gradient: FlexTensor, coarse: Dims) -> (FlexTensor, FlexTensor) {
+        let gradient = Dense::new(gradient);
+        let fine = Dims { channels: gradient.dims().channels - coarse.channels, ..gradient.dims() };
+        let (first, second) = with_vectors!(V => resample::upsample_join_backward::<V>(gradient.map(), coarse));
+        (tensor(first, coarse.array()), tensor(second, fine.array()))
+    }
+}
+
+impl Untracked for Flex {
+    fn conv_norm(
+        input: FlexTensor,
+        weights: FlexTensor,
+        residual: FlexTensor,
+        parameters: FlexTensor,
+        conv: ConvSpec,
+        norm: NormSpec,
+    ) -> FlexTensor {
+        let [input, weights, residual, parameters] = [input, weights, residual, parameters].map(Dense::new);
+        let (scale, shift) = parameters.channels().folded(norm.epsilon);
+        let finish =
+            Finish { affine: Some((&scale, &shift)), slope: norm.slope, join: norm.join, residual: residual.values() };
+        convolve(&input, &weights, conv, &finish)
+    }
+
+    fn moments(input: FlexTensor) -> (FlexTensor, FlexTensor) {
+        let input = Dense::new(input);
+        with_vectors!(V => norm::moments::<V>(input.map())).map(|values| small(values, [input.dims().channels])).into()
+    }
+
+    fn normalise_pixels(pixels: FlexTensor, scale: PixelScale) -> FlexTensor {
+        let pixels = pixels.to_contiguous();
+        tensor(with_vectors!(V => pointwise::normalise_pixels::<V>(pixels.storage(), scale)), pixels.shape())
+    }
+
+    fn best_overlap(boxes: FlexTensor, truths: FlexTensor) -> FlexTensor {
+        let [images, _, count] = boxes.shape().dims();
+        let [boxes, truths] = [boxes, truths].map(Dense::new);
+        tensor(
+            with_vectors!(V => pointwise::best_overlap::<V>(boxes.values(), truths.values(), images)),
+            [images, count],
+        )
+    }
+
+    fn sum_squares(values: FlexTensor) -> FlexTensor {
+        let values = Dense::new(values);
+        small(vec![with_vectors!(V => update::sum_squares::<V>(values.values()))], [1])
+    }
+
+    fn update(
+        weights: FlexTensor,
+        state: FlexTensor,
+        gradient: FlexTensor,
+        control: FlexTensor,
+        spec: UpdateSpec,
+    ) -> (FlexTensor, FlexTensor) {
+        let [mut weights, mut state, gradient, control] = [weights, state, gradient, control].map(Dense::new);
+        let control = Control::from_fn(|field| control.values()[field]);
+        with_vectors!(V => update::update::<V>(weights.values_mut(), state.values_mut(), gradient.values(), control, spec));
+        (weights.0, state.0)
+    }
+}

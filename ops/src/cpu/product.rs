@@ -1,0 +1,126 @@
+//! The matrix product under every convolution: a few rows times one panel of columns, held in registers.
+
+use half::bf16;
+
+use super::simd::Vector;
+use crate::Precision;
+
+/// `output (+)= left × right`, for one panel of [`Vector::PANEL`] columns.
+///
+/// In bf16 a 32-bit element holds two neighbours along the depth, which halves `depth` and changes nothing else.
+#[derive(Clone, Copy)]
+pub struct Product {
+    pub rows: usize,
+    pub depth: usize,
+    /// Element (row, k) is at `left + row * left_row_step + k * left_depth_step`.
+    pub left: *const f32,
+    pub left_row_step: usize,
+    pub left_depth_step: usize,
+    /// `[depth, PANEL]`.
+    pub right: *const f32,
+    pub right_pitch: usize,
+    /// `[rows, PANEL]`.
+    pub output: *mut f32,
+    pub output_pitch: usize,
+    pub accumulate: bool,
+}
+
+impl Product {
+    /// # Safety
+    /// The three matrices must be valid for their shapes, and nobody else may touch `output`.
+    #[inline(never)]
+    pub unsafe fn run<V: Vector>(&self, precision: Precision) {
+        match precision {
+            Precision::F32 => V::enable(
+                #[inline(always)]
+                || self.tiles::<V, false>(),
+            ),
+            Precision::Bf16 => V::enable(
+                #[inline(always)]
+                || self.tiles::<V, true>(),
+            ),
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn tiles<V: Vector, const PAIRS: bool>(&self) {
+        let mut row = 0;
+        while row < self.rows {
+            // A tile of under four rows waits on its own sums, so the last two share what is left.
+            row += match self.rows - row {
+                12.. if V::TILE_ROWS == 12 => self.tile::<V, 12, PAIRS>(row),
+                8.. if V::TILE_ROWS == 12 => self.tile::<V, 8, PAIRS>(row),
+                6 | 10.. => self.tile::<V, 6, PAIRS>(row),
+                5 | 9 => self.tile::<V, 5, PAIRS>(row),
+                4 | 7 | 8 => self.tile::<V, 4, PAIRS>(row),
+                3 => self.tile::<V, 3, PAIRS>(row),
+                _ => self.tile::<V, 1, PAIRS>(row),
+            };
+        }
+    }
+
+    /// Computes `ROWS` rows from `first`, and returns their number.
+    #[inline(always)]
+    unsafe fn tile<V: Vector, const ROWS: usize, const PAIRS: bool>(&self, first: usize) -> usize {
+        let output = self.output.add(first * self.output_pitch);
+        let mut sums = [[V::splat(0.0); 2]; ROWS];
+        let (mut left, mut right) = (self.left.add(first * self.left_row_step), self.right);
+        for _ in 0..self.depth {
+            let columns = [V::load(right), V::load(right.add(V::LANES))];
+            for (row, sums) in sums.iter_mut().enumerate() {
+                let value = V::splat(*left.add(row * self.left_row_step));
+                for (sum, column) in sums.iter_mut().zip(columns) {
+                    *sum = if PAIRS { value.dot_pairs(column, *sum) } else { value.mul_add(column, *sum) };
+                }
+            }
+            left = left.wrapping_add(self.left_depth_step);
+            right = right.wrapping_add(self.right_pitch);
+        }
+        for (row, sums) in sums.into_iter().enumerate() {
+            for (half, sum) in sums.into_iter().enumerate() {
+                let place = output.add(row * self.output_pitch + half * V::LANES);
+                if self.accumulate { sum.add(V::load(place)) } else { sum }.store(place);
+            }
+        }
+        ROWS
+    }
+}
+
+#[inline(always)]
+fn pair(low: f32, high: f32) -> f32 {
+    let [low, high] = [low, high].map(|value| u32::from(bf16::from_f32_const(value).to_bits()));
+    f32::from_bits(low | high << 16)
+}
+
+/// Turns rows `2i` and `2i + 1` of a matrix into row `i` of bf16 pairs, in place.
+#[inline(always)]
+pub fn pair_rows(matrix: &mut [f32], rows: usize, columns: usize, pitch: usize) {
+    for row in 0..rows.div_ceil(2) {
+        for start in (0..columns).step_by(16) {
+            // Copies of a fixed size, which the compiler knows not to overlap. Pitches leave room for them.
+            let piece = |row: usize| if row < rows { block(matrix, row * pitch + start) } else { [0.0; 16] };
+            let (low, high): ([f32; 16], _) = (piece(2 * row), piece(2 * row + 1));
+            let pairs = &mut matrix[row * pitch + start..][..16.min(columns - start)];
+            for (i, place) in pairs.iter_mut().enumerate() {
+                *place = pair(low[i], high[i]);
+            }
+        }
+    }
+}
+
+/// Turns the first `length` values of `row` into bf16 pairs of neighbours, in place. The row needs 32 spare values.
+#[inline(always)]
+pub fn pair_neighbours(row: &mut [f32], length: usize) {
+    row[length] = 0.0;
+    for start in (0..length).step_by(32) {
+        let values: [f32; 32] = block(row, start);
+        for (i, place) in row[start / 2..][..16].iter_mut().enumerate() {
+            *place = pair(values[2 * i], values[2 * i + 1]);
+        }
+    }
+}
+
+#[inline(always)]
+fn block<const N: usize>(values: &[f32], start: usize) -> [f32; N] {
+    *values[start..].first_chunk().expect("rows have spare room")
+}

@@ -1,0 +1,107 @@
+//! A trained detector, ready for pictures.
+
+use std::path::{Path, PathBuf};
+
+use burn::module::Module;
+use burn::tensor::Device;
+use rayon::prelude::*;
+use surefoot_data::picture::Picture;
+use surefoot_data::{Detection, Size};
+use surefoot_models::weights::WeightsError;
+use surefoot_models::yolo::{Grid, Thresholds, Yolo, YoloConfig, decode};
+use surefoot_ops::{Pass, Precision};
+
+/// A model with its preprocessing and decoding.
+#[derive(Clone, Debug)]
+pub struct Detector {
+    model: Yolo,
+    device: Device,
+    /// The format of convolutions. It starts as the device's fastest.
+    pub precision: Precision,
+    /// Which detections are kept. It starts at [`Self::DEFAULT_THRESHOLD`] and up to 1,000 for an image.
+    pub thresholds: Thresholds,
+}
+
+/// A picture stretched to a detector's input.
+pub(super) struct Prepared {
+    pixels: Vec<u8>,
+    original: Size,
+}
+
+impl Prepared {
+    pub fn new(picture: &Picture, config: &YoloConfig) -> Self {
+        let pixels = picture.resized(Size::new(config.image_size, config.image_size), config.filter).into_pixels();
+        Self { pixels, original: picture.size() }
+    }
+}
+
+/// The file that stands for `model`: itself, or the best weights of a run folder.
+pub(super) fn weights_file(model: &Path) -> PathBuf {
+    if model.is_dir() { model.join("best.safetensors") } else { model.to_owned() }
+}
+
+impl Detector {
+    /// The least score that is worth showing.
+    pub const DEFAULT_THRESHOLD: f32 = 0.25;
+
+    /// Loads a weights file, or the best weights of a run folder.
+    pub fn load(model: impl AsRef<Path>, device: &Device) -> Result<Self, WeightsError> {
+        Ok(Self::new(&Yolo::load(&weights_file(model.as_ref()), device)?, device))
+    }
+
+    /// Wraps a `model` that is on `device`.
+    pub fn new(model: &Yolo, device: &Device) -> Self {
+        let thresholds =
+            Thresholds { score: Self::DEFAULT_THRESHOLD, per_class: 10_000, per_image: 1000, ..Thresholds::SCORING };
+        Self {
+            model: model.valid(),
+            device: device.clone().without_autodiff(),
+            precision: Precision::best_for(device),
+            thresholds,
+        }
+    }
+
+    /// The network.
+    pub fn model(&self) -> &Yolo {
+        &self.model
+    }
+
+    /// The names that [`Detection::class`] counts into.
+    pub fn classes(&self) -> &[String] {
+        &self.model.config().classes
+    }
+
+    /// The objects in `picture`, best first, in its own pixels.
+    pub fn detect(&self, picture: &Picture) -> Vec<Detection> {
+        self.detect_all(std::slice::from_ref(picture)).remove(0)
+    }
+
+    /// [`detect`](Self::detect) for each of `pictures`, in batches, which is faster.
+    pub fn detect_all(&self, pictures: &[Picture]) -> Vec<Vec<Detection>> {
+        let config = self.model.config();
+        let batches = pictures
+            .chunks(self.batch())
+            .map(|batch| batch.par_iter().map(|picture| Prepared::new(picture, config)).collect::<Vec<_>>());
+        batches.flat_map(|batch| self.run(&batch.iter().collect::<Vec<_>>())).collect()
+    }
+
+    /// Enough pictures to keep the kernels busy, and few enough that large sizes need little memory.
+    pub(super) fn batch(&self) -> usize {
+        (8 * 416 * 416 / self.model.config().image_size.pow(2) as usize).clamp(1, 16)
+    }
+
+    pub(super) fn run(&self, batch: &[&Prepared]) -> Vec<Vec<Detection>> {
+        if batch.is_empty() {
+            return Vec::new();
+        }
+        let config = self.model.config();
+        let (grid, thresholds) = (Grid::new(config, Size::new(config.image_size, config.image_size)), self.thresholds);
+        let pixels = batch.iter().map(|prepared| &prepared.pixels[..]).collect::<Vec<_>>().concat();
+        let logits = self
+            .model
+            .forward(self.model.input(pixels, grid.size(), &self.device), &mut Pass::inference(self.precision));
+        let logits: Vec<f32> = logits.into_data().iter().collect();
+        let images = logits.par_chunks(logits.len() / batch.len()).zip(batch);
+        images.map(|(logits, prepared)| decode(logits, &grid, prepared.original, thresholds)).collect()
+    }
+}

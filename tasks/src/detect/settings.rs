@@ -1,0 +1,119 @@
+//! A detection recipe, typed. `assets/recipes/yolov3.toml` explains each setting.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use surefoot_data::augment::Augmentation;
+use surefoot_data::detection::{Exif, MissingLabels};
+use surefoot_models::trunk::TrunkKind;
+use surefoot_models::yolo::{Anchor, LossConfig, YoloConfig};
+use surefoot_train::{Auto, Runtime, TrainConfig, within};
+
+use crate::DeviceSettings;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    pub name: String,
+    about: String,
+    task: TaskKind,
+    pub model: ModelSettings,
+    pub data: DataSettings,
+    pub augment: AugmentSettings,
+    pub loss: LossConfig,
+    pub train: TrainConfig,
+    pub device: DeviceSettings,
+    pub runtime: Runtime,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum TaskKind {
+    Detection,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ModelSettings {
+    pub trunk: TrunkKind,
+    pub weights: String,
+    pub classes: Vec<String>,
+    pub anchors: Auto<Vec<Anchor>>,
+    pub image_size: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DataSettings {
+    pub sources: Vec<DataSource>,
+    pub val: Vec<DataSource>,
+    pub held_out: f64,
+    pub missing_labels: MissingLabels,
+    pub exif: Exif,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DataSource {
+    pub path: PathBuf,
+    pub split: Option<String>,
+    pub weight: Option<f64>,
+}
+
+impl DataSource {
+    pub fn at(path: impl AsRef<Path>) -> Self {
+        Self { path: path.as_ref().to_owned(), split: None, weight: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AugmentSettings {
+    pub sizes: Vec<u32>,
+    pub mixup_until: f64,
+    pub chain: Augmentation,
+}
+
+impl Settings {
+    pub fn validate(&self) -> Result<(), String> {
+        YoloConfig::validate_size(self.model.image_size)?;
+        self.augment
+            .sizes
+            .iter()
+            .try_for_each(|size| YoloConfig::validate_size(*size))
+            .map_err(|cause| format!("in `augment.sizes`, {cause}"))?;
+        self.augment.chain.validate().map_err(|cause| format!("augment.chain.{cause}"))?;
+        within("augment.mixup_until", self.augment.mixup_until, 0.0..=1.0)?;
+        within("loss.ignore_iou", self.loss.ignore_iou.into(), 0.0..=1.0)?;
+        within("loss.extra_positive_iou", self.loss.extra_positive_iou.into(), 0.0..=1.0)?;
+        within("data.held_out", self.data.held_out, 0.0..=0.9)?;
+        self.data
+            .sources
+            .iter()
+            .try_for_each(|source| within("data.sources.weight", source.weight.unwrap_or(1.0), 0.001..=1000.0))?;
+        let mut seen = BTreeSet::new();
+        if let Some(name) = self.model.classes.iter().find(|name| !seen.insert(*name)) {
+            return Err(format!("`model.classes` has `{name}` twice; list each class once"));
+        }
+        self.train.validate()?;
+        self.runtime.validate()
+    }
+
+    /// The sides that batches are drawn at.
+    pub fn training_sizes(&self) -> Vec<u32> {
+        if self.augment.sizes.is_empty() { vec![self.model.image_size] } else { self.augment.sizes.clone() }
+    }
+
+    /// The settings that decide a run's result: not its name, its device, or where its files lie.
+    pub fn identity(mut self) -> serde_json::Value {
+        (self.name, self.about, self.device, self.runtime) = Default::default();
+        self.data.sources.iter_mut().chain(&mut self.data.val).for_each(|source| source.path.clear());
+        if let Some(file) =
+            Path::new(&self.model.weights).file_name().filter(|_| !self.model.weights.starts_with("hf:"))
+        {
+            self.model.weights = file.to_string_lossy().into_owned();
+        }
+        serde_json::json!(self)
+    }
+}

@@ -1,0 +1,258 @@
+//! Detection as a [`Task`] of the Learner.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use burn::tensor::Device;
+use rand::RngExt;
+use rand::seq::SliceRandom;
+use surefoot_data::augment::Scene;
+use surefoot_data::detection::cluster_anchors;
+use surefoot_data::picture::Filter;
+use surefoot_data::{Size, WeightedBox, random};
+use surefoot_models::weights::WeightsFile;
+use surefoot_models::yolo::{Anchor, Grid, Targets, Yolo, YoloConfig};
+use surefoot_ops::Pass;
+use surefoot_train::{Access, Auto, Context, Epoch, Evaluation, Footprint, SampleId, Skip, Source, Task, Terms};
+
+use super::corpus::Corpus;
+use super::detector::weights_file;
+use super::evaluate::score;
+use super::{Detector, Settings};
+use crate::runs::SavedSplit;
+use crate::{Error, Recipe, Watch, hub};
+
+pub struct DetectionTask {
+    corpus: Arc<Corpus>,
+    config: YoloConfig,
+    settings: Settings,
+    watch: Watch,
+}
+
+#[derive(Clone)]
+pub struct Draw {
+    id: SampleId,
+    /// Keys the sample's random numbers.
+    key: u64,
+    size: Size,
+    filter: Filter,
+    may_mix: bool,
+}
+
+pub struct Batch {
+    pixels: Vec<u8>,
+    targets: Targets,
+}
+
+/// The weights that `setting` names, if any.
+fn open_weights(setting: &str, watch: &Watch) -> Result<Option<WeightsFile>, Error> {
+    let path = match setting.strip_prefix("hf:") {
+        Some(model) => hub::fetch(model, watch)?,
+        None if setting == "none" => return Ok(None),
+        None => weights_file(Path::new(setting)),
+    };
+    WeightsFile::open(&path).map(Some).map_err(Error::refused)
+}
+
+impl DetectionTask {
+    /// Indexes the data and works out every setting that was left open. `saved` is the recipe of a run that resumes.
+    pub fn open(recipe: &Recipe, saved: Option<&Recipe>, watch: &Watch) -> Result<(Self, Recipe, SavedSplit), Error> {
+        let (mut recipe, asked) = (recipe.clone(), recipe.settings()?);
+        let (corpus, _) = Corpus::open(&asked, watch)?;
+        for (_, part) in corpus.training().chain(corpus.validation()) {
+            tracing::info!(
+                "{} on {} images: {}",
+                if part.draws > 0 { "training" } else { "validating" },
+                part.split.len(),
+                part.name
+            );
+        }
+        let mut config = YoloConfig::new(asked.model.trunk, corpus.classes.clone());
+        (config.image_size, config.category_ids) = (asked.model.image_size, corpus.category_ids.clone());
+        // A run that resumes keeps its anchors, even if some labels have been mended since.
+        let earlier = saved.map(Recipe::settings).transpose()?.map_or(Auto::Auto, |saved| saved.model.anchors);
+        config.anchors = match (asked.model.anchors.clone(), earlier) {
+            (Auto::Given(anchors), _) | (_, Auto::Given(anchors)) => anchors,
+            _ => choose_anchors(&config, &corpus, &asked, watch)?,
+        };
+        config.validate().map_err(Error::Refused)?;
+
+        recipe.set("model.classes", &config.classes)?;
+        // As decimals that read back the same, without the digits that widening to f64 would add.
+        recipe.assign(&format!("model.anchors={:?}", config.anchors))?;
+        recipe.set("train.batch", asked.train.batch.min(corpus.training().map(|(_, part)| part.draws).sum()))?;
+        recipe.set("train.optimiser.lr", recipe.settings()?.train.peak_rate())?;
+        for (key, mut sources) in [("data.sources", asked.data.sources), ("data.val", asked.data.val)] {
+            sources
+                .iter_mut()
+                .for_each(|source| source.path = source.path.canonicalize().unwrap_or(source.path.clone()));
+            recipe.set(key, sources)?;
+        }
+        if asked.model.weights != "none" && Path::new(&asked.model.weights).exists() {
+            recipe.set("model.weights", std::path::absolute(&asked.model.weights).map_err(Error::refused)?)?;
+        }
+        let split = corpus.saved_split();
+        Ok((
+            Self { corpus: Arc::new(corpus), config, settings: recipe.settings()?, watch: watch.clone() },
+            recipe,
+            split,
+        ))
+    }
+
+    fn scene(&self, id: SampleId, access: &Access) -> Result<Scene, Skip> {
+        let (picture, objects) = access.read(id, || self.corpus.load(id))?;
+        let boxes = objects.iter().filter(|object| !object.crowd).map(|object| WeightedBox {
+            rect: object.rect,
+            class: object.class,
+            weight: 1.0,
+        });
+        Ok(Scene { picture, boxes: boxes.collect() })
+    }
+
+    /// Any other sample of the same source, or `id` if it is the only one.
+    fn another(&self, id: SampleId, random: &mut random::Random) -> SampleId {
+        let count = self.corpus.parts[id.source].split.len();
+        SampleId { index: (id.index + random.random_range(1..count.max(2))) % count, ..id }
+    }
+}
+
+/// The anchors of the detector that the run starts from, or else clusters of the training boxes.
+fn choose_anchors(
+    config: &YoloConfig,
+    corpus: &Corpus,
+    settings: &Settings,
+    watch: &Watch,
+) -> Result<Vec<Anchor>, Error> {
+    if let Some(file) = open_weights(&settings.model.weights, watch)?
+        && let Some(anchors) = config.anchors_in(&file).map_err(Error::refused)?
+    {
+        return Ok(anchors);
+    }
+    let side = config.image_size as f32;
+    let sizes = corpus.training().flat_map(|(_, part)| part.split.iter()).flat_map(|record| {
+        let boxes = record.objects.iter().filter(|object| !object.crowd).map(|object| object.rect);
+        boxes.filter_map(move |rect| {
+            record
+                .size()
+                .map(|size| [rect.width() * side / size.width as f32, rect.height() * side / size.height as f32])
+        })
+    });
+    let clusters = cluster_anchors(&sizes.collect::<Vec<_>>(), config.anchors.len(), settings.train.seed);
+    let rounded = |anchor: Anchor| anchor.map(|side| (side * 10.0).round().max(1.0) / 10.0);
+    Ok(clusters.map_or(config.anchors.clone(), |clusters| clusters.into_iter().map(rounded).collect()))
+}
+
+impl Task for DetectionTask {
+    type Model = Yolo;
+    type Draw = Draw;
+    type Sample = Scene;
+    type Batch = Batch;
+
+    fn sources(&self) -> Vec<Source> {
+        self.corpus.sources()
+    }
+
+    fn name(&self, id: SampleId) -> String {
+        self.corpus.name(id)
+    }
+
+    fn probe(&self, id: SampleId) -> Result<(), String> {
+        self.corpus.load(id).map(drop).map_err(|cause| cause.to_string())
+    }
+
+    fn check_losses(&self, lost: &[SampleId]) -> Result<(), String> {
+        self.corpus.check_classes_remain(lost)
+    }
+
+    fn batches_per_epoch(&self) -> usize {
+        self.corpus.training().map(|(_, part)| part.draws).sum::<usize>() / self.settings.train.batch
+    }
+
+    fn plan(&self, epoch: Epoch) -> Vec<Vec<Draw>> {
+        let (mut random, mut ids) = (random::keyed(&[epoch.seed, epoch.index]), Vec::new());
+        for (source, part) in self.corpus.training() {
+            let mut indices: Vec<usize> = (0..part.split.len()).collect();
+            indices.shuffle(&mut random);
+            ids.extend(indices.into_iter().cycle().take(part.draws).map(|index| SampleId { source, index }));
+        }
+        ids.shuffle(&mut random);
+        let (sizes, may_mix) = (self.settings.training_sizes(), epoch.progress < self.settings.augment.mixup_until);
+        let batch = |ids: &[SampleId]| {
+            let (side, filter) =
+                (sizes[random.random_range(0..sizes.len())], Filter::ALL[random.random_range(0..Filter::ALL.len())]);
+            ids.iter()
+                .map(|&id| Draw { id, key: random.random(), size: Size::new(side, side), filter, may_mix })
+                .collect()
+        };
+        ids.chunks_exact(self.settings.train.batch).map(batch).collect()
+    }
+
+    fn replace(&self, draw: &Draw, attempt: usize) -> Draw {
+        let mut random = random::keyed(&[draw.key, attempt as u64]);
+        Draw { id: self.another(draw.id, &mut random), key: random.random(), ..*draw }
+    }
+
+    fn subject(&self, draw: &Draw) -> SampleId {
+        draw.id
+    }
+
+    fn sample(&self, draw: &Draw, access: &Access) -> Result<Scene, Skip> {
+        let (chain, mut random, scene) =
+            (&self.settings.augment.chain, random::keyed(&[draw.key]), self.scene(draw.id, access)?);
+        let (mixes, other) = (random.random_bool(chain.mixup), self.another(draw.id, &mut random));
+        let partner = (mixes && draw.may_mix && other != draw.id).then(|| self.scene(other, access)).transpose()?;
+        Ok(chain.apply(scene, partner, draw.size, draw.filter, &mut random))
+    }
+
+    fn batch(&self, samples: Vec<Scene>) -> Option<Batch> {
+        let grid = Grid::new(&self.config, samples.first()?.picture.size());
+        let (pixels, boxes): (Vec<_>, Vec<_>) =
+            samples.iter().map(|scene| (scene.picture.pixels(), &scene.boxes[..])).unzip();
+        Some(Batch {
+            pixels: pixels.concat(),
+            targets: Targets::assign(grid, &boxes, self.settings.loss.extra_positive_iou),
+        })
+    }
+
+    fn model(&self, seed: u64, device: &Device) -> Yolo {
+        self.config.init(seed, device)
+    }
+
+    fn pretrained(&self, model: Yolo) -> Result<(Yolo, Vec<String>), Error> {
+        let Some(file) = open_weights(&self.settings.model.weights, &self.watch)? else {
+            return Ok((model, Vec::new()));
+        };
+        let (model, transfer) = model.start_from(&file).map_err(Error::refused)?;
+        tracing::info!("starting from {}: {transfer}", self.settings.model.weights);
+        Ok((model, transfer.loaded))
+    }
+
+    fn footprint(&self, model: &Yolo) -> Footprint {
+        let side = u64::from(self.settings.training_sizes().into_iter().max().unwrap_or(0));
+        let pixels = self.settings.train.batch as u64 * side * side;
+        let activations = (pixels as f64 * model.activations_per_pixel()) as u64 * size_of::<f32>() as u64;
+        Footprint {
+            batch: 3 * pixels,
+            activations,
+            index: self.corpus.parts.iter().map(|part| part.split.heap_bytes() as u64).sum(),
+        }
+    }
+
+    fn forward(&self, model: &Yolo, batch: Batch, _: usize, pass: &mut Pass, device: &Device) -> Terms {
+        let logits = model.forward(model.input(batch.pixels, batch.targets.grid.size(), device), pass);
+        let loss = self.settings.loss.loss(logits, &batch.targets);
+        vec![("loss_xy", loss.xy), ("loss_wh", loss.wh), ("loss_obj", loss.objectness), ("loss_cls", loss.class)]
+    }
+
+    fn evaluate(&self, model: &Yolo, context: &Context) -> Result<Option<Evaluation>, Error> {
+        if self.corpus.validation().next().is_none() {
+            return Ok(None);
+        }
+        Ok(score(Detector::new(model, &context.device), &self.corpus, context)?.map(|(_, evaluation)| evaluation))
+    }
+
+    fn export(&self, model: &Yolo, writer: &mut dyn Write) -> io::Result<()> {
+        model.save(writer)
+    }
+}

@@ -1,0 +1,239 @@
+//! Recipes: every setting of a job, as commented TOML.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::Serialize;
+use toml_edit::{DocumentMut, Item, TableLike, Value};
+
+use crate::Error;
+use crate::detect::Settings;
+
+macro_rules! built_in {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../assets/recipes/", $name, ".toml")))),*] };
+}
+
+const BUILT_IN: [(&str, &str); 5] =
+    built_in!("yolov3", "yolov3-tiny", "yolov3-resnet18", "yolov3-resnet34", "yolov3-resnet50");
+/// The recipe that has every setting. The others, and files without a `base`, are changes to it.
+const COMPLETE: &str = "yolov3";
+const MAX_BYTES: u64 = 4 << 20;
+
+/// A complete and well-typed set of settings. It displays as TOML, which [`Recipe::load`] reads back.
+#[derive(Clone, Debug)]
+pub struct Recipe {
+    document: DocumentMut,
+}
+
+fn nearest<'a>(wanted: &str, known: impl IntoIterator<Item = &'a str>) -> &'a str {
+    // The last part alone counts too, so that `epochs` finds `train.epochs`.
+    let distance = |name: &&str| {
+        let [ours, theirs] = [wanted, name].map(|key| key.rsplit('.').next().unwrap_or(key));
+        (strsim::damerau_levenshtein(ours, theirs), strsim::damerau_levenshtein(wanted, name))
+    };
+    known.into_iter().min_by_key(distance).unwrap_or_default()
+}
+
+/// Every setting under `table`, by its dotted key.
+fn leaves(table: &dyn TableLike, prefix: &str) -> Vec<(String, Value)> {
+    let leaf = |(key, item): (&str, &Item)| match item.as_table_like() {
+        Some(inner) => leaves(inner, &format!("{prefix}{key}.")),
+        None => item.clone().into_value().into_iter().map(|value| (format!("{prefix}{key}"), value)).collect(),
+    };
+    table.iter().flat_map(leaf).collect()
+}
+
+impl Recipe {
+    /// The names of the built-in recipes.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.into_iter().map(|(name, _)| name)
+    }
+
+    /// A built-in recipe by name, or a TOML file. A file need only hold what differs from the recipe that is its `base`.
+    pub fn load(recipe: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = recipe.as_ref();
+        if !path.is_file() || Self::names().any(|name| path == name) {
+            return Self::built_in(&path.to_string_lossy());
+        }
+        let refuse = |cause: String| Error::Refused(format!("in the recipe {}: {cause}", path.display()));
+        if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
+            return Err(refuse(format!("it is larger than {} MB; is it a recipe?", MAX_BYTES >> 20)));
+        }
+        let bytes = std::fs::read(path).map_err(|cause| refuse(cause.to_string()))?;
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, &name).map_err(|cause| refuse(cause.to_string()))
+    }
+
+    fn built_in(name: &str) -> Result<Self, Error> {
+        match BUILT_IN.into_iter().find(|(known, _)| *known == name) {
+            Some((COMPLETE, text)) => Ok(Self { document: text.parse().map_err(Error::refused)? }),
+            Some((_, text)) => Self::parse(text, name),
+            None => Err(Error::Refused(format!(
+                "`{name}` is neither a built-in recipe nor a file. Did you mean `{}`? `surefoot recipes` lists them",
+                nearest(name, Self::names())
+            ))),
+        }
+    }
+
+    fn parse(text: &str, name: &str) -> Result<Self, Error> {
+        let mut changes: DocumentMut = text.parse().map_err(Error::refused)?;
+        let mut recipe = match changes.remove("base") {
+            Some(base) => Self::built_in(
+                base.as_str().ok_or_else(|| Error::refused("`base` must be a built-in recipe's name, in quotes"))?,
+            )?,
+            None => Self::built_in(COMPLETE)?,
+        };
+        recipe.set("name", name)?;
+        leaves(changes.as_table(), "").into_iter().try_for_each(|(key, value)| recipe.replace(&key, value))?;
+        Ok(recipe)
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        self.document["name"].as_str().unwrap_or_default()
+    }
+
+    /// A line about it.
+    pub fn about(&self) -> &str {
+        self.document["about"].as_str().unwrap_or_default()
+    }
+
+    /// Changes the setting with a dotted `key`, such as `train.batch`.
+    pub fn set(&mut self, key: &str, value: impl Serialize) -> Result<(), Error> {
+        let unusable = |cause: String| Error::Refused(format!("`{key}` cannot take that value: {cause}"));
+        let text = toml::Value::try_from(value).map_err(|cause| unusable(cause.to_string()))?.to_string();
+        self.replace(key, text.parse().map_err(|cause: toml_edit::TomlError| unusable(cause.message().to_owned()))?)
+    }
+
+    /// Applies `key=value`, where the value is TOML or a bare word.
+    pub fn assign(&mut self, assignment: &str) -> Result<(), Error> {
+        let Some((key, text)) = assignment.split_once('=') else {
+            return Err(Error::Refused(format!("`{assignment}` has no value; write it as key=value")));
+        };
+        self.replace(key.trim(), text.trim().parse().unwrap_or_else(|_| text.trim().into()))
+    }
+
+    /// Sets the datasets to train on.
+    pub fn set_data(&mut self, paths: &[impl AsRef<Path>]) -> Result<(), Error> {
+        self.set("data.sources", paths.iter().map(crate::detect::DataSource::at).collect::<Vec<_>>())
+    }
+
+    /// Sets the datasets to validate on.
+    pub fn set_validation(&mut self, paths: &[impl AsRef<Path>]) -> Result<(), Error> {
+        self.set("data.val", paths.iter().map(crate::detect::DataSource::at).collect::<Vec<_>>())
+    }
+
+    /// Trains and predicts at one size, in place of multi-scale.
+    pub fn set_image_size(&mut self, size: u32) -> Result<(), Error> {
+        self.set("model.image_size", size)?;
+        self.set("augment.sizes", [0u32; 0])
+    }
+
+    /// Checks each change by itself, so that an error can name its key. A refused one leaves the recipe as it was.
+    fn replace(&mut self, key: &str, mut value: Value) -> Result<(), Error> {
+        let mut changed = self.clone();
+        let place =
+            key.split('.').try_fold(changed.document.as_item_mut(), |item, part| item.as_table_mut()?.get_mut(part));
+        let Some(place) = place.filter(|place| place.is_value()) else {
+            let known = leaves(self.document.as_table(), "");
+            let nearest = nearest(key, known.iter().map(|(key, _)| key.as_str()));
+            return Err(Error::Refused(format!(
+                "there is no setting `{key}`. Did you mean `{nearest}`? `surefoot recipes {COMPLETE}` shows them all"
+            )));
+        };
+        value.decor_mut().clear();
+        let shown = value.to_string();
+        *place = Item::Value(value);
+        changed
+            .typed()
+            .map_err(|cause| Error::Refused(format!("`{key}` cannot be {shown:.200}: {}", cause.message())))?;
+        *self = changed;
+        Ok(())
+    }
+
+    fn typed(&self) -> Result<Settings, toml::de::Error> {
+        toml::from_str(&self.document.to_string())
+    }
+
+    /// The settings, once their ranges are checked.
+    pub(crate) fn settings(&self) -> Result<Settings, Error> {
+        let settings = self.typed().map_err(Error::refused)?;
+        settings.validate().map_err(Error::Refused)?;
+        Ok(settings)
+    }
+
+    /// A setting that decides the result and differs in `other`, with our value and theirs.
+    pub(crate) fn difference(&self, other: &Self) -> Result<Option<(String, [String; 2])>, Error> {
+        let [ours, theirs] = [self, other].map(|recipe| recipe.settings().map(|settings| settings.identity()));
+        let (ours, theirs) = (ours?, theirs?);
+        Ok(leaves(self.document.as_table(), "").into_iter().find_map(|(key, _)| {
+            let pointer = format!("/{}", key.replace('.', "/"));
+            let values = [ours.pointer(&pointer)?, theirs.pointer(&pointer)?];
+            (values[0] != values[1]).then(|| (key, values.map(ToString::to_string)))
+        }))
+    }
+}
+
+impl fmt::Display for Recipe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.document.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn every_built_in_recipe_is_valid_and_reads_back() {
+        for name in Recipe::names() {
+            let recipe = Recipe::load(name).unwrap();
+            assert_eq!(recipe.name(), name);
+            assert_eq!(
+                Recipe::parse(&recipe.to_string(), "other").unwrap().settings().unwrap(),
+                recipe.settings().unwrap()
+            );
+        }
+    }
+
+    #[test]
+    fn a_file_reads_the_same_however_it_was_saved() {
+        let clean = "base = \"yolov3-tiny\"\n[train]\nepochs = 3\n[[train.stages]]\nname = \"all\"\nshare = 1\n";
+        let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let folder = tempfile::tempdir().unwrap();
+        for bytes in
+            [clean.into(), clean.replace('\n', "\r\n\r\n").into_bytes(), format!("\u{feff}{clean}").into_bytes(), utf16]
+        {
+            std::fs::write(folder.path().join("mine.toml"), bytes).unwrap();
+            let settings = Recipe::load(folder.path().join("mine.toml")).unwrap().settings().unwrap();
+            assert_eq!((settings.name.as_str(), settings.train.epochs, settings.train.stages.len()), ("mine", 3, 1));
+        }
+    }
+
+    #[test]
+    fn an_unknown_key_names_the_nearest() {
+        let mut recipe = Recipe::load("yolov3").unwrap();
+        for (key, meant) in
+            [("epochs", "train.epochs"), ("train.optimizer.lr", "train.optimiser.lr"), ("train.bacth", "train.batch")]
+        {
+            assert!(recipe.assign(&format!("{key}=1")).unwrap_err().to_string().contains(&format!("`{meant}`")));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn an_assignment_is_refused_or_leaves_a_recipe_that_reads_back(key: prop::sample::Index, value in r#"-?[0-9]{1,21}|[0-9e.\[\],{}="a-z#\n -]{0,9}|nan|inf|true"#) {
+            let mut recipe = Recipe::load("yolov3").unwrap();
+            let (before, key) = (recipe.to_string(), key.get(&leaves(recipe.document.as_table(), "")).0.clone());
+            match recipe.assign(&format!("{key}={value}")) {
+                Ok(()) => prop_assert_eq!(Recipe::parse(&recipe.to_string(), "x").unwrap().settings(), recipe.settings()),
+                Err(error) => prop_assert!(error.to_string().contains(&key) && recipe.to_string() == before),
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Batches, in an order and with a content that depend only on the seed.
+
+mod access;
+mod prefetch;
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use access::{Access, Skip};
+use burn::data::dataloader::{DataLoader, DataLoaderIterator, Progress};
+use burn::data::dataset::DatasetError;
+use burn::tensor::Device;
+pub use prefetch::{Prefetch, Readers};
+
+use crate::{Epoch, SampleId, Task, TrainError};
+
+/// How many other draws are tried in place of one that fails.
+const REPLACEMENTS: usize = 20;
+
+/// No lock here guards anything that a panic could leave half changed.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A batch, and what happened on the way to it.
+pub struct Loaded<B> {
+    /// `None` if nothing was left.
+    pub batch: Option<B>,
+    /// The items that it was made of.
+    pub samples: Vec<SampleId>,
+    /// The items that could not be used, and why. Others took their places.
+    pub lost: Vec<(SampleId, String)>,
+}
+
+/// Makes a task's batches on worker threads.
+///
+/// As a Burn [`DataLoader`] it gives the next epoch at each `iter`, and logs the samples that it skips.
+pub struct Loader<T: Task> {
+    task: Arc<T>,
+    readers: Readers,
+    seed: u64,
+    /// Batches in the whole run.
+    length: u64,
+    /// The batches of each epoch that `iter` gives.
+    window: Range<usize>,
+    next_epoch: AtomicU64,
+}
+
+impl<T: Task> Loader<T> {
+    /// For a run of `length` batches in all.
+    pub fn new(task: Arc<T>, readers: Readers, seed: u64, length: u64) -> Self {
+        Self { window: 0..task.batches_per_epoch(), task, readers, seed, length, next_epoch: AtomicU64::new(0) }
+    }
+
+    /// The batches with these numbers, which count on from epoch to epoch.
+    pub fn batches(&self, numbers: Range<u64>) -> Prefetch<'_, Vec<T::Draw>, Loaded<T::Batch>> {
+        let per_epoch = self.task.batches_per_epoch() as u64;
+        let plans = (numbers.start / per_epoch..).flat_map(move |index| {
+            self.task.plan(Epoch { seed: self.seed, index, progress: (index * per_epoch) as f64 / self.length as f64 })
+        });
+        let task = self.task.clone();
+        let jobs = plans.skip((numbers.start % per_epoch) as usize).take(numbers.count());
+        self.readers.prefetch(jobs, move |draws, access| load(&*task, &draws, access))
+    }
+}
+
+fn load<T: Task>(task: &T, draws: &[T::Draw], access: &Access) -> Loaded<T::Batch> {
+    let (mut prepared, mut samples, mut lost) = (Vec::new(), Vec::new(), Vec::new());
+    for first in draws {
+        let replacements = (1..=REPLACEMENTS).map(|attempt| task.replace(first, attempt));
+        for draw in [first.clone()].into_iter().chain(replacements) {
+            let subject = task.subject(&draw);
+            match access.attempt(subject, || task.sample(&draw, access)) {
+                Ok(sample) => {
+                    prepared.push(sample);
+                    samples.push(subject);
+                    break;
+                }
+                Err(Skip::Lost { id, reason }) => lost.push((id, reason)),
+                Err(Skip::Unlucky) => {}
+            }
+        }
+    }
+    Loaded { batch: if prepared.is_empty() { None } else { task.batch(prepared) }, samples, lost }
+}
+
+impl<T: Task> DataLoader<T::Batch> for Loader<T> {
+    fn iter<'a>(&'a self) -> Box<dyn DataLoaderIterator<T::Batch> + 'a> {
+        let first = self.next_epoch.fetch_add(1, Ordering::Relaxed) * self.task.batches_per_epoch() as u64;
+        let batches = self.batches(first + self.window.start as u64..first + self.window.end as u64);
+        Box::new(EpochBatches { loader: self, batches, done: 0, failed: false })
+    }
+
+    fn num_items(&self) -> usize {
+        self.window.len()
+    }
+
+    /// Batches stay on the host, so they suit any device.
+    fn to_device(&self, _: &Device) -> Arc<dyn DataLoader<T::Batch>> {
+        self.slice(0, self.window.len())
+    }
+
+    fn slice(&self, start: usize, end: usize) -> Arc<dyn DataLoader<T::Batch>> {
+        let window = self.window.start + start..self.window.end.min(self.window.start + end);
+        let next_epoch = AtomicU64::new(self.next_epoch.load(Ordering::Relaxed));
+        Arc::new(Self { task: self.task.clone(), readers: self.readers.clone(), window, next_epoch, ..*self })
+    }
+}
+
+struct EpochBatches<'a, T: Task> {
+    loader: &'a Loader<T>,
+    batches: Prefetch<'a, Vec<T::Draw>, Loaded<T::Batch>>,
+    done: usize,
+    failed: bool,
+}
+
+impl<T: Task> Iterator for EpochBatches<'_, T> {
+    type Item = Result<T::Batch, DatasetError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while !self.failed {
+            let loaded = self.batches.next()?.inspect_err(|_: &TrainError| self.failed = true);
+            self.done += 1;
+            for (id, reason) in loaded.iter().flat_map(|loaded| &loaded.lost) {
+                tracing::warn!("skipped {}: {reason}", self.loader.task.name(*id));
+            }
+            if let Some(batch) = loaded.map(|loaded| loaded.batch).map_err(DatasetError::new).transpose() {
+                return Some(batch);
+            }
+        }
+        None
+    }
+}
+
+impl<T: Task> DataLoaderIterator<T::Batch> for EpochBatches<'_, T> {
+    fn progress(&self) -> Progress {
+        Progress::new(self.done, self.loader.num_items(), Some("batches".into()))
+    }
+}

@@ -1,0 +1,53 @@
+//! A run from its checks to its end.
+
+mod journal;
+mod meter;
+mod session;
+mod setup;
+mod strategy;
+
+use std::sync::Arc;
+
+use burn::tensor::Device;
+use surefoot_ops::Precision;
+
+use crate::{RunFolder, Runtime, Status, Summary, Task, TrainConfig, TrainError, Watch};
+
+/// A run that is ready to start or resume.
+pub struct Training<T: Task> {
+    /// The job.
+    pub task: Arc<T>,
+    /// What decides the result. A folder must be resumed with the settings and task it began with, but for the length.
+    pub config: TrainConfig,
+    /// How it is carried out.
+    pub runtime: Runtime,
+    /// Where the model lives.
+    pub device: Device,
+    /// The format of its convolutions.
+    pub precision: Precision,
+    /// Where everything is written.
+    pub folder: RunFolder,
+    /// Files that describe the run, by name. They are written once it has passed its checks.
+    pub papers: Vec<(String, Vec<u8>)>,
+    /// The caller's handle.
+    pub watch: Watch,
+}
+
+impl<T: Task> Training<T> {
+    /// Checks the setup, then trains from the newest checkpoint, if there is one, to the end.
+    ///
+    /// `Ok` means that every step is done and the weights are saved. After [`TrainError::Stopped`] or
+    /// [`TrainError::Failed`] the same call resumes.
+    pub fn run(self) -> Result<Summary, TrainError> {
+        self.config.validate().and_then(|()| self.runtime.validate()).map_err(TrainError::Refused)?;
+        let total = self.config.total_steps(self.task.batches_per_epoch());
+        if let Some(summary) =
+            self.folder.summary().filter(|summary| summary.status == Status::Finished && summary.step == total)
+        {
+            tracing::info!("{} is already finished, at step {total}", self.folder.path().display());
+            return Ok(summary);
+        }
+        let (session, trainee) = setup::prepare(self, total).map_err(TrainError::before_start)?;
+        strategy::launch(session, trainee)
+    }
+}

@@ -1,0 +1,144 @@
+//! Everything before the first step. Whatever cannot work is refused here, and nothing is written until it all can.
+
+use std::sync::Arc;
+
+use burn::module::Module;
+use surefoot_ops::parameters::{self, Parameter};
+
+use super::Training;
+use super::journal::Journal;
+use super::session::Session;
+use crate::adapter::{Setting, Trainee};
+use crate::checkpoint::{Checkpoint, Position};
+use crate::optimiser::Optimiser;
+use crate::schedule::Timetable;
+use crate::{Context, Readers, SampleId, Skip, Status, Task, TrainConfig, TrainError, memory};
+
+pub fn prepare<T: Task>(training: Training<T>, total: u64) -> Result<(Session<T>, Trainee<T>), TrainError> {
+    let Training { task, config, runtime, device, precision, folder, papers, watch } = training;
+    let (device, mut readers) = (device.without_autodiff(), Readers::new(&runtime, &watch));
+    if task.batches_per_epoch() == 0 {
+        return Err(TrainError::refused("there is no sample to train on"));
+    }
+    if let Some(summary) = folder.summary().filter(|summary| summary.status == Status::Running) {
+        let (activity, step, peak) = (summary.activity, summary.step, summary.peak_memory_mb);
+        tracing::warn!(
+            "this run was killed or lost power. It was last seen {activity} at step {step}, with up to {peak} MB of memory"
+        );
+    }
+    let mut journal = Journal::new(folder, task.clone(), watch.clone(), total);
+
+    watch.begin("building the model", 0);
+    let model = task.model(config.seed, &device).train();
+    let parameters: Vec<Parameter> = parameters::list(&model).into_iter().map(|(parameter, _)| parameter).collect();
+    let weight_bytes = parameters.iter().map(|parameter| (parameter.count() * size_of::<f32>()) as u64).sum::<u64>();
+    // The weights, their gradients, and the optimiser's state.
+    memory::fit(
+        &mut readers,
+        task.footprint(&model),
+        weight_bytes * (2 + Optimiser::slots(&config.optimiser)),
+        &runtime,
+    )?;
+
+    watch.begin("loading weights", 0);
+    let checkpoint = Checkpoint::newest(&journal.folder)?;
+    let resumed = checkpoint.is_some();
+    let (model, optimiser, position) = match checkpoint {
+        Some(checkpoint) => {
+            let mut optimiser = Optimiser::new(&config.optimiser, &model, &device);
+            let (model, position) = checkpoint.restore(model, &mut optimiser, &device)?;
+            (model, optimiser, position)
+        }
+        None => {
+            let (model, loaded) = task.pretrained(model)?;
+            check_parts(&config, &parameters, &loaded)?;
+            let optimiser = Optimiser::new(&config.optimiser, &model, &device);
+            (model, optimiser, Position { planned: total, ..Position::default() })
+        }
+    };
+    if position.step > total {
+        return Err(TrainError::Refused(format!(
+            "the run has done {} steps already; ask for more, not {total}",
+            position.step
+        )));
+    }
+    let timetable = Timetable::new(&config, position.planned, total);
+    if let Some(stage) = timetable.empty_stage() {
+        return Err(TrainError::Refused(format!(
+            "{total} steps leave none for the stage `{}`; ask for more",
+            config.stages[stage].name
+        )));
+    }
+    check_sources(&task, &readers)?;
+    journal.take_up(position, &readers)?;
+
+    let context = Context { device: device.clone(), precision, readers, rehearsal: true };
+    if runtime.evaluate {
+        task.evaluate(&optimiser.published(&model), &context)?;
+    }
+    journal.open(&papers, resumed)?;
+    let trainable = parameters.iter().map(|parameter| parameter.trainable).collect();
+    let session = Session {
+        config,
+        runtime,
+        timetable,
+        optimiser,
+        trainable,
+        journal,
+        context: Context { rehearsal: false, ..context },
+    };
+    Ok((session, Trainee::new(model, Setting { task, device, precision, stage: 0 })))
+}
+
+/// Refuses a source in which nothing can be read, as when its images are in another place than its labels say.
+fn check_sources<T: Task>(task: &Arc<T>, readers: &Readers) -> Result<(), TrainError> {
+    const TRIES: usize = 32;
+    readers.watch.begin("trying the data", 0);
+    for (source, about) in task.sources().into_iter().enumerate() {
+        let (ids, own) = (
+            (0..about.samples).step_by(about.samples.div_ceil(TRIES).max(1)).map(|index| SampleId { source, index }),
+            task.clone(),
+        );
+        let mut fault = None;
+        for result in readers.prefetch(ids, move |id, access| access.read(id, || own.probe(id))) {
+            fault = result?.err();
+            if fault.is_none() {
+                break;
+            }
+        }
+        if let Some(Skip::Lost { id, reason }) = fault {
+            return Err(TrainError::Refused(format!(
+                "no sample that was tried in {} can be read, such as {}: {reason}. Check that the files are where the labels say",
+                about.name,
+                task.name(id)
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a part that the model does not have, and freezing one that was neither loaded nor trained before.
+fn check_parts(config: &TrainConfig, parameters: &[Parameter], loaded: &[String]) -> Result<(), TrainError> {
+    let grouped = config.optimiser.groups.iter().map(|group| &group.part);
+    for part in grouped.chain(config.stages.iter().flat_map(|stage| &stage.freeze)) {
+        if !parameters.iter().any(|parameter| parameter.is_in(part)) {
+            let mut parts: Vec<&str> =
+                parameters.iter().filter_map(|parameter| parameter.path.split('.').next()).collect();
+            parts.dedup();
+            return Err(TrainError::Refused(format!(
+                "the model has no part `{part}`; its parts are {}",
+                parts.join(", ")
+            )));
+        }
+    }
+    // What the first stage trains is no longer random in any later one.
+    let Some(first) = config.stages.first() else { return Ok(()) };
+    let frozen = |parameter: &&Parameter| first.freeze.iter().any(|part| parameter.is_in(part));
+    match parameters.iter().filter(frozen).find(|parameter| !loaded.contains(&parameter.path)) {
+        Some(Parameter { path, .. }) => Err(TrainError::Refused(format!(
+            "the stage `{}` freezes `{path}`, which is neither loaded nor trained before it. Give --weights that have it, or do not freeze it",
+            first.name
+        ))),
+        None => Ok(()),
+    }
+}
