@@ -1,0 +1,18 @@
+//! What each command does, and what it refuses.
+
+mod check;
+mod eval;
+mod labels;
+mod predict;
+mod recipes;
+mod refusals;
+mod showcase;
+mod train;
+mod weights;
+
+use crate::support::LIGHT;
+
+/// The cheapest `train` command, to which `arguments` add the data and the length.
+fn train_tiny(arguments: &str) -> String {
+    format!("train yolov3-tiny --image-size 32 {LIGHT} {arguments}")
+}

@@ -1,0 +1,96 @@
+//! The fault policy, as tests that any recipe can be put through.
+//!
+//! A model family describes itself in a [`Subject`], and joins with one call of [`suite!`].
+
+pub mod exit;
+pub mod folder;
+pub mod limits;
+pub mod resume;
+pub mod samples;
+pub mod signals;
+pub mod storage;
+mod trial;
+mod unbroken;
+
+use std::fs;
+use std::path::Path;
+
+use surefoot_data::picture::Picture;
+
+use self::trial::{BATCH, Trial};
+use crate::support::datasets::{self, Samples};
+
+/// A recipe with a tiny dataset.
+#[derive(Clone, Copy)]
+pub struct Subject {
+    pub recipe: &'static str,
+    /// Flags that make a step as cheap as it can be.
+    pub small: &'static str,
+    /// Further flags that turn on every random choice, all of which a resumed run has to repeat.
+    pub varied: &'static str,
+    /// Writes a dataset with this many training and validation samples. The same numbers give the same files.
+    pub write_data: fn(&Path, usize, usize) -> Samples,
+    /// Stores a sample in another format than its name says, but in one that can be read.
+    pub mislabel: fn(&Path),
+}
+
+/// A detection recipe on pictures of shapes.
+pub fn detection(recipe: &'static str) -> Subject {
+    Subject {
+        recipe,
+        small: "--weights none --image-size 32",
+        varied: "--set model.image_size=64 --set augment.sizes=[32,64] --set augment.chain.mixup=0.5",
+        write_data: datasets::shapes,
+        mislabel: |image| {
+            let png = image.with_extension("png");
+            Picture::open(image).unwrap().save(&png).unwrap();
+            fs::rename(png, image).unwrap();
+        },
+    }
+}
+
+/// Makes the module `$name`, with every test of the suite for `$subject`.
+macro_rules! suite {
+    ($name:ident: $subject:expr) => {
+        $crate::conformance::suite! { @tests $name, $subject;
+            resume::a_stop_after_every_step_changes_no_bit,
+            resume::fifty_kills_change_no_bit,
+            resume::an_unclean_death_is_reported,
+            resume::moved_data_resumes,
+            resume::a_finished_run_can_be_extended,
+            signals::each_signal_saves_and_stops,
+            signals::a_second_ctrl_c_leaves_at_once,
+            samples::bad_files_are_named_once_and_replaced,
+            samples::a_mended_file_is_tried_again,
+            samples::too_many_bad_files_fail_the_run,
+            samples::an_unreadable_validation_sample_makes_the_score_incomplete,
+            storage::a_damaged_checkpoint_gives_way_to_an_older_one,
+            storage::a_run_with_no_whole_checkpoint_is_refused,
+            storage::a_failed_write_loses_nothing,
+            storage::a_checkpoint_comes_before_each_evaluation,
+            folder::a_second_process_is_locked_out,
+            folder::a_finished_run_is_left_as_it_is,
+            folder::another_job_is_refused,
+            limits::a_diverging_run_fails_with_finite_weights,
+            limits::the_watchdog_names_the_stalled_stage,
+            limits::too_little_memory_is_refused_or_shrinks_the_prefetch,
+            exit::closed_streams_lose_no_run,
+            exit::twenty_short_runs_exit_promptly,
+            #[ignore = "takes minutes; twenty of these runs are tested by default"]
+            exit::two_hundred_short_runs_exit_promptly,
+        }
+    };
+    (@tests $name:ident, $subject:expr; $($(#[$attribute:meta])* $module:ident::$test:ident,)*) => {
+        mod $name {
+            use super::*;
+            $(
+                #[test]
+                $(#[$attribute])*
+                fn $test() {
+                    $crate::conformance::$module::$test($subject);
+                }
+            )*
+        }
+    };
+}
+pub(crate) use suite;

@@ -1,0 +1,12 @@
+//! End-to-end tests, which drive the `surefoot` binary as a user would.
+//!
+//! `commands` covers what each command does and refuses. `conformance` puts a recipe through the fault policy, and
+//! every model family joins it below. Faults come from outside only: damaged files, pipes, signals and limits.
+
+mod commands;
+#[cfg(unix)]
+mod conformance;
+mod support;
+
+#[cfg(unix)]
+conformance::suite!(yolov3_tiny: conformance::detection("yolov3-tiny"));
