@@ -27,7 +27,13 @@ pub struct Unbroken {
 fn figures(run: &Run) -> Vec<Value> {
     let summary = run.summary();
     let step = |event: &Value| json!([event["step"], event["epoch"], event["lr"], event["loss"], event["grad_norm"]]);
-    run.standing("step").iter().map(step).chain([summary["metrics"].clone(), summary["best"].clone()]).collect()
+    let mut figures: Vec<Value> = run.standing("step").iter().map(step).collect();
+    figures
+        .extend(run.standing("eval").iter().map(|event| json!({"eval": event["step"], "metrics": event["metrics"]})));
+    // An evaluation is done again if a kill falls between its event and its summary.
+    figures.dedup();
+    figures.push(json!({"last": summary["metrics"], "best": summary["best"]}));
+    figures
 }
 
 fn tensors(run: &Run) -> BTreeMap<String, u64> {
@@ -66,7 +72,11 @@ impl Unbroken {
     #[track_caller]
     pub fn assert_equals(&self, run: &Run) {
         run.assert_finished(STEPS);
-        assert_eq!(figures(run), self.figures);
+        let figures = figures(run);
+        for (broken, unbroken) in figures.iter().zip(&self.figures) {
+            assert!(broken == unbroken, "got {broken}\nwhere the unbroken run has {unbroken}");
+        }
+        assert_eq!(figures.len(), self.figures.len());
         let theirs = tensors(run);
         assert!(theirs.keys().eq(self.tensors.keys()), "the runs have saved different tensors");
         let differing: Vec<_> = theirs.keys().filter(|name| theirs[*name] != self.tensors[*name]).collect();
