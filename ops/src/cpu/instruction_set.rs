@@ -28,6 +28,7 @@ thread_local! {
 
 impl InstructionSet {
     /// The sets that this CPU has, fastest first.
+    #[allow(clippy::vec_init_then_push, reason = "which pushes remain depends on the target")]
     pub fn available() -> Vec<Self> {
         let mut sets = Vec::new();
         #[cfg(target_arch = "x86_64")]

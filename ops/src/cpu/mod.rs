@@ -39,7 +39,3 @@ impl<'a> Map<'a> {
         &self.values[self.dims.offset(image, y, x)..][..self.dims.channels]
     }
 }
-
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}

@@ -1,7 +1,5 @@
 //! The matrix product under every convolution: a few rows times one panel of columns, held in registers.
 
-use half::bf16;
-
 use super::simd::Vector;
 use crate::Precision;
 
@@ -23,6 +21,8 @@ pub struct Product {
     pub output: *mut f32,
     pub output_pitch: usize,
     pub accumulate: bool,
+    /// Memory that a later product will read, which need not be valid, and how many values of it to fetch meanwhile.
+    pub ahead: (*const f32, usize),
 }
 
 impl Product {
@@ -44,24 +44,29 @@ impl Product {
 
     #[inline(always)]
     unsafe fn tiles<V: Vector, const PAIRS: bool>(&self) {
-        let mut row = 0;
+        let steps = (self.rows.div_ceil(V::TILE_ROWS) * self.depth).max(1);
+        let (mut row, mut ahead) = (0, (self.ahead.0.cast::<u8>(), (size_of::<f32>() * self.ahead.1).div_ceil(steps)));
         while row < self.rows {
             // A tile of under four rows waits on its own sums, so the last two share what is left.
             row += match self.rows - row {
-                12.. if V::TILE_ROWS == 12 => self.tile::<V, 12, PAIRS>(row),
-                8.. if V::TILE_ROWS == 12 => self.tile::<V, 8, PAIRS>(row),
-                6 | 10.. => self.tile::<V, 6, PAIRS>(row),
-                5 | 9 => self.tile::<V, 5, PAIRS>(row),
-                4 | 7 | 8 => self.tile::<V, 4, PAIRS>(row),
-                3 => self.tile::<V, 3, PAIRS>(row),
-                _ => self.tile::<V, 1, PAIRS>(row),
+                12.. if V::TILE_ROWS == 12 => self.tile::<V, 12, PAIRS>(row, &mut ahead),
+                8.. if V::TILE_ROWS == 12 => self.tile::<V, 8, PAIRS>(row, &mut ahead),
+                6 | 10.. => self.tile::<V, 6, PAIRS>(row, &mut ahead),
+                5 | 9 => self.tile::<V, 5, PAIRS>(row, &mut ahead),
+                4 | 7 | 8 => self.tile::<V, 4, PAIRS>(row, &mut ahead),
+                3 => self.tile::<V, 3, PAIRS>(row, &mut ahead),
+                _ => self.tile::<V, 1, PAIRS>(row, &mut ahead),
             };
         }
     }
 
     /// Computes `ROWS` rows from `first`, and returns their number.
     #[inline(always)]
-    unsafe fn tile<V: Vector, const ROWS: usize, const PAIRS: bool>(&self, first: usize) -> usize {
+    unsafe fn tile<V: Vector, const ROWS: usize, const PAIRS: bool>(
+        &self,
+        first: usize,
+        ahead: &mut (*const u8, usize),
+    ) -> usize {
         let output = self.output.add(first * self.output_pitch);
         let mut sums = [[V::splat(0.0); 2]; ROWS];
         let (mut left, mut right) = (self.left.add(first * self.left_row_step), self.right);
@@ -73,6 +78,8 @@ impl Product {
                     *sum = if PAIRS { value.dot_pairs(column, *sum) } else { value.mul_add(column, *sum) };
                 }
             }
+            V::prefetch(ahead.0.cast());
+            ahead.0 = ahead.0.wrapping_add(ahead.1);
             left = left.wrapping_add(self.left_depth_step);
             right = right.wrapping_add(self.right_pitch);
         }
@@ -88,21 +95,32 @@ impl Product {
 
 #[inline(always)]
 fn pair(low: f32, high: f32) -> f32 {
-    let [low, high] = [low, high].map(|value| u32::from(bf16::from_f32_const(value).to_bits()));
-    f32::from_bits(low | high << 16)
+    f32::from_bits(rounded(low) >> 16 | rounded(high) & 0xFFFF_0000)
+}
+
+/// The nearest bf16 (ties to even) in the high half, without branches so that loops over it become vectors.
+#[inline(always)]
+fn rounded(value: f32) -> u32 {
+    let bits = value.to_bits();
+    if value.is_nan() { bits | 0x40_0000 } else { bits.wrapping_add(0x7FFF + (bits >> 16 & 1)) }
 }
 
 /// Turns rows `2i` and `2i + 1` of a matrix into row `i` of bf16 pairs, in place.
 #[inline(always)]
 pub fn pair_rows(matrix: &mut [f32], rows: usize, columns: usize, pitch: usize) {
     for row in 0..rows.div_ceil(2) {
-        for start in (0..columns).step_by(16) {
-            // Copies of a fixed size, which the compiler knows not to overlap. Pitches leave room for them.
-            let piece = |row: usize| if row < rows { block(matrix, row * pitch + start) } else { [0.0; 16] };
-            let (low, high): ([f32; 16], _) = (piece(2 * row), piece(2 * row + 1));
-            let pairs = &mut matrix[row * pitch + start..][..16.min(columns - start)];
-            for (i, place) in pairs.iter_mut().enumerate() {
-                *place = pair(low[i], high[i]);
+        let (to, low) = (row * pitch, 2 * row * pitch);
+        if row > 0 {
+            matrix.copy_within(low..low + columns, to);
+        }
+        let (front, back) = matrix.split_at_mut(to + columns);
+        if 2 * row + 1 < rows {
+            for (place, high) in front[to..].iter_mut().zip(&back[low + pitch - to - columns..]) {
+                *place = pair(*place, *high);
+            }
+        } else {
+            for place in &mut front[to..] {
+                *place = pair(*place, 0.0);
             }
         }
     }

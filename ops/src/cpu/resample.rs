@@ -61,8 +61,8 @@ fn choose<const N: usize>(window: &[(u32, &[f32])], first: usize, output: &mut [
         for i in 0..N {
             // A NaN wins, so that it reaches the loss.
             let wins = (values[i] > best[i]) | values[i].is_nan();
-            best[i] = if wins { values[i] } else { best[i] };
-            chosen[i] = if wins { *place } else { chosen[i] };
+            best[i] = std::hint::select_unpredictable(wins, values[i], best[i]);
+            chosen[i] = std::hint::select_unpredictable(wins, *place, chosen[i]);
         }
     }
     output[first..first + N].copy_from_slice(&best);
@@ -89,13 +89,7 @@ pub fn max_pool_backward<V: Vector>(gradient: Map, choices: &[u8], spec: PoolSpe
                     for column in taps(spec, x, dims.width) {
                         let place = ((padded_y - y * spec.stride) * spec.size + column) as u8;
                         let pixel = &mut line[spec.pixel(x, column) * channels..][..channels];
-                        let whole = channels / BLOCK * BLOCK;
-                        for first in (0..whole).step_by(BLOCK) {
-                            add_chosen::<BLOCK>(&mut pixel[first..], &gradient[first..], &choices[first..], place);
-                        }
-                        for first in whole..channels {
-                            add_chosen::<1>(&mut pixel[first..], &gradient[first..], &choices[first..], place);
-                        }
+                        add_chosen(pixel, gradient, choices, place);
                     }
                 }
             }
@@ -105,12 +99,11 @@ pub fn max_pool_backward<V: Vector>(gradient: Map, choices: &[u8], spec: PoolSpe
 }
 
 #[inline(always)]
-fn add_chosen<const N: usize>(sums: &mut [f32], gradient: &[f32], choices: &[u8], place: u8) {
-    let (sums, gradient, choices) = (&mut sums[..N], &gradient[..N], &choices[..N]);
-    for i in 0..N {
+fn add_chosen(sums: &mut [f32], gradient: &[f32], choices: &[u8], place: u8) {
+    for ((sum, gradient), choice) in sums.iter_mut().zip(gradient).zip(choices) {
         // A mask, since a branch on the choice could not be predicted.
-        let mask = u32::from(choices[i] == place).wrapping_neg();
-        sums[i] += f32::from_bits(gradient[i].to_bits() & mask);
+        let mask = u32::from(*choice == place).wrapping_neg();
+        *sum += f32::from_bits(gradient.to_bits() & mask);
     }
 }
 

@@ -1,8 +1,10 @@
 //! Spreads a kernel's pieces over rayon's threads.
 
+use std::any::Any;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::time::{Duration, Instant};
 
 use super::simd::Vector;
 
@@ -55,25 +57,57 @@ pub fn each<V: Vector, T>(items: impl ExactSizeIterator<Item = T> + Send, work: 
     );
 }
 
+/// Runs `worker` here, and on up to `threads − 1` others that get to it in time.
+///
+/// A rayon scope would also wait for those that have not started. On a busy machine that is a time slice for each of
+/// a step's thousand kernels.
 fn on_threads(threads: usize, worker: &(dyn Fn() + Sync)) {
-    /// About as long as waking from sleep would take.
-    const SPINS: usize = 20_000;
     if threads <= 1 {
         return worker();
     }
-    let running = AtomicUsize::new(threads - 1);
-    rayon::in_place_scope(|scope| {
-        for _ in 1..threads {
-            scope.spawn(|_| {
-                worker();
-                running.fetch_sub(1, Ordering::Release);
-            });
-        }
-        worker();
-        for _ in (0..SPINS).take_while(|_| running.load(Ordering::Acquire) > 0) {
-            std::hint::spin_loop();
-        }
-    });
+    // SAFETY: helpers use it only under the read lock, and `Withdraw` takes it back before this function ends.
+    let lent = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), Worker>(worker) };
+    let offer = Arc::new(Offer { worker: RwLock::new(Some(lent)), panic: Mutex::new(None) });
+    let withdraw = Withdraw(&offer);
+    for _ in 1..threads {
+        let offer = offer.clone();
+        rayon::spawn(move || {
+            if let Ok(guard) = offer.worker.try_read()
+                && let Some(Err(panic)) = guard.map(|worker| catch_unwind(AssertUnwindSafe(worker)))
+            {
+                *offer.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(panic);
+            }
+        });
+    }
+    worker();
+    drop(withdraw);
+    let panic = offer.panic.lock().unwrap_or_else(PoisonError::into_inner).take();
+    if let Some(panic) = panic {
+        resume_unwind(panic);
+    }
+}
+
+type Worker = &'static (dyn Fn() + Sync);
+
+struct Offer {
+    worker: RwLock<Option<Worker>>,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+/// Waits, when dropped, for the helpers that are at work, and keeps out the rest.
+struct Withdraw<'a>(&'a Offer);
+
+impl Drop for Withdraw<'_> {
+    fn drop(&mut self) {
+        /// About as long as waking from sleep would take.
+        const SPIN: Duration = Duration::from_micros(100);
+        let (lock, start) = (&self.0.worker, Instant::now());
+        let soon = std::iter::repeat_with(|| lock.try_write().ok())
+            .take_while(|guard| guard.is_some() || start.elapsed() < SPIN)
+            .flatten()
+            .next();
+        *soon.unwrap_or_else(|| lock.write().unwrap_or_else(PoisonError::into_inner)) = None;
+    }
 }
 
 /// Memory that threads write at once, each in places of its own.

@@ -54,6 +54,10 @@ impl<T: Task> Journal<T> {
     pub fn take_up(&mut self, position: Position, readers: &Readers) -> Result<(), TrainError> {
         self.clock.1 = position.time.max(self.summary.time);
         self.position = position;
+        // A score from after the checkpoint belongs to weights that are given up.
+        if self.summary.evaluated_step > Some(self.position.step) {
+            (self.summary.metrics, self.summary.evaluated_step, self.summary.complete) = Default::default();
+        }
         // The best weights are written after the checkpoint of their step, so the summary may know of better ones.
         if let Some(best) = self.summary.best.clone().filter(|best| self.is_best(best.score)) {
             self.position.best = Some(best);

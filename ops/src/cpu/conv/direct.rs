@@ -103,9 +103,9 @@ fn pack<V: Vector>(filters: &Filters, precision: Precision) -> Buffer {
     panels
 }
 
-/// With room for the fixed-size reads of `pair_rows`.
+/// A depth of zero, as at an offset that no tap reaches, still has panels to hand out.
 fn panel_size<V: Vector>(depth: usize) -> usize {
-    depth * V::PANEL + 16
+    depth.max(1) * V::PANEL
 }
 
 impl Job<'_> {
@@ -145,6 +145,10 @@ impl Job<'_> {
                     output: sums.as_mut_ptr().add(column - columns.start),
                     output_pitch: self.sums_pitch,
                     accumulate: depths.start > 0,
+                    ahead: (
+                        panel.wrapping_add(panel_size::<V>(depth) + depths.start / per_element * V::PANEL),
+                        depths.len() / per_element * V::PANEL,
+                    ),
                 };
                 product.run::<V>(self.precision);
             }

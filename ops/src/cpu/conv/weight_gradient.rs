@@ -11,8 +11,8 @@ use crate::cpu::threads::{self, Disjoint, even_step, pieces};
 
 /// With these, both gathered blocks and the sums stay in the second cache.
 const WINDOWS: usize = 128;
-const OUTPUTS: usize = 128;
-const DEPTH: usize = 320;
+const OUTPUTS: usize = 256;
+const DEPTH: usize = 256;
 
 /// `[outputs, depth]`, for a `gradient` with one pixel for each of the `windows`.
 pub fn direct<V: Vector>(windows: &Windows, gradient: Map, precision: Precision) -> Buffer {
@@ -61,6 +61,7 @@ pub fn direct<V: Vector>(windows: &Windows, gradient: Map, precision: Precision)
                             output: sums.as_mut_ptr().add(column),
                             output_pitch: pitch,
                             accumulate: piece.start > 0,
+                            ahead: (right.as_ptr(), 0),
                         };
                         product.run::<V>(precision);
                     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::POINTS;
-use super::spectra::{MAX_GROUP, Spectra};
+use super::spectra::Spectra;
 use super::tiling::Tiling;
 use super::transforms::{Filter, Input, Output, Transform};
 use crate::Precision;
@@ -13,7 +13,21 @@ use crate::cpu::memory::Buffer;
 use crate::cpu::product::Product;
 use crate::cpu::simd::{MAX_LANES, Vector};
 use crate::cpu::threads::{self, Disjoint, even_step, pieces};
-use crate::cpu::tune;
+
+/// Input channels in one product. A panel of this depth stays in the first cache, and its 36 points in the second.
+const DEPTH: usize = 128;
+/// With shared filters, the tiles and output channels that a thread holds at once.
+const OWN_TILES: usize = 24;
+const OWN_OUTPUTS: usize = 64;
+/// The most tiles that are shared at once, so that they stay in the last cache.
+const SHARED_TILES: usize = 200;
+
+/// Which factor is transformed whole, for all threads. The other passes through each core's own cache.
+#[derive(Clone, Copy)]
+enum Shared {
+    Filters,
+    Tiles,
+}
 
 struct Job<'a> {
     input: Map<'a>,
@@ -28,18 +42,12 @@ struct Job<'a> {
 /// Convolves `input` with 3×3 `filters`, into `output`.
 pub fn convolve<V: Vector>(input: Map, filters: &Filters, finish: &Finish, output: &mut [f32]) {
     assert!(input.dims.channels == filters.inputs && output.len() == input.dims.pixels() * filters.outputs);
-    let depth_step = even_step(filters.inputs, tune("DEPTH", 128).min(MAX_GROUP), MAX_LANES);
+    let depth_step = even_step(filters.inputs, DEPTH, MAX_LANES);
     let job =
         Job { input, tiling: Tiling::new(input.dims), filters, finish, output: Disjoint::new(output), depth_step };
-    // Whichever of the two is smaller is transformed whole and shared; the other passes through each core's cache.
+    // The smaller of the two factors is the one to share.
     // SAFETY: the shapes agree, and each piece of work has tiles or output channels of its own.
-    unsafe {
-        if job.tiling.count() * 4 > filters.outputs * tune("BYT", 4) {
-            job.by_tiles::<V>()
-        } else {
-            job.by_outputs::<V>()
-        }
-    }
+    unsafe { if job.tiling.count() > filters.outputs { job.by_tiles::<V>() } else { job.by_outputs::<V>() } }
 }
 
 impl Job<'_> {
@@ -56,15 +64,15 @@ impl Job<'_> {
                 }
             },
         );
-        let tile_step = even_step(self.tiling.count(), tune("TILES", 24), V::TILE_ROWS);
-        let width = outputs.min(tune("WIDTH", 64)).next_multiple_of(V::PANEL);
+        let tile_step = even_step(self.tiling.count(), OWN_TILES, V::TILE_ROWS);
+        let width = outputs.min(OWN_OUTPUTS).next_multiple_of(V::PANEL);
         let scratch = || (Spectra::new(tile_step, inputs, self.depth_step), Spectra::new(tile_step, width, width));
         threads::each_with(pieces(self.tiling.count(), tile_step), scratch, |(spectra, sums), tiles| {
             self.transform_tiles::<V>(tiles.clone(), spectra, 0);
             for channels in pieces(outputs, width) {
                 for depths in pieces(inputs, self.depth_step) {
                     let filters = (&bank, depths.start, channels.clone());
-                    multiply::<V>(spectra, tiles.len(), depths, filters, sums);
+                    multiply::<V>(spectra, tiles.len(), depths, filters, sums, Shared::Filters);
                 }
                 self.store::<V>(sums, tiles.clone(), channels);
             }
@@ -73,9 +81,9 @@ impl Job<'_> {
 
     unsafe fn by_outputs<V: Vector>(&self) {
         let (inputs, outputs) = (self.filters.inputs, self.filters.outputs);
-        let tile_step = even_step(self.tiling.count(), tune("CHUNK", 200), 1);
+        let tile_step = even_step(self.tiling.count(), SHARED_TILES, 1);
         let spectra = Spectra::new(tile_step, inputs, self.depth_step);
-        let width = V::PANEL * tune("PANELS", 1);
+        let width = V::PANEL;
         for tiles in pieces(self.tiling.count(), tile_step) {
             threads::each_with(
                 pieces(tiles.len(), 4),
@@ -90,11 +98,8 @@ impl Job<'_> {
             };
             threads::each_with(pieces(outputs, width), scratch, |(taps, bank, sums), channels| {
                 for depths in pieces(inputs, self.depth_step) {
-                    for first in channels.clone().step_by(V::PANEL) {
-                        let to = bank.at(0, first - channels.start);
-                        self.transform_filters::<V>(depths.clone(), first, taps, to, bank.point_step);
-                    }
-                    multiply::<V>(&spectra, tiles.len(), depths, (bank, 0, 0..channels.len()), sums);
+                    self.transform_filters::<V>(depths.clone(), channels.start, taps, bank.at(0, 0), bank.point_step);
+                    multiply::<V>(&spectra, tiles.len(), depths, (bank, 0, 0..channels.len()), sums, Shared::Tiles);
                 }
                 self.store::<V>(sums, tiles.clone(), channels);
             });
@@ -172,6 +177,7 @@ unsafe fn multiply<V: Vector>(
     depths: Range<usize>,
     (bank, first_row, channels): (&Spectra, usize, Range<usize>),
     sums: &Spectra,
+    shared: Shared,
 ) {
     let (left, right, output) = (spectra.at(0, depths.start), bank.at(first_row, channels.start), sums.at(0, 0));
     for point in 0..POINTS {
@@ -187,6 +193,12 @@ unsafe fn multiply<V: Vector>(
                 output: output.add(point * sums.point_step + panel * V::PANEL),
                 output_pitch: sums.group,
                 accumulate: depths.start > 0,
+                ahead: match shared {
+                    Shared::Tiles => (left.wrapping_add((point + 1) * spectra.point_step), rows * spectra.group),
+                    Shared::Filters => {
+                        (right.wrapping_add((panel * POINTS + point + 1) * bank.point_step), depths.len() * V::PANEL)
+                    }
+                },
             };
             product.run::<V>(Precision::F32);
         }

@@ -47,6 +47,7 @@ impl Spectra {
         channels: Range<usize>,
     ) {
         static ZEROS: [f32; MAX_GROUP] = [0.0; MAX_GROUP];
+        assert!(self.group <= MAX_GROUP);
         let point_step = self.point_step;
         for (row, tile) in (first_row..).zip(tiles) {
             let pixels = tiling.pixels::<N>(tile);
@@ -72,4 +73,4 @@ impl Spectra {
 }
 
 /// The most channels in a group of transformed tiles.
-pub const MAX_GROUP: usize = 16 * MAX_LANES;
+const MAX_GROUP: usize = 16 * MAX_LANES;

@@ -39,7 +39,13 @@ impl Tiling {
         let first = sheet * self.images[0] * self.images[1] * height * width;
         let rows: [_; N] = along(row, self.images[0], height, [self.images[1] * height * width, width]);
         let columns: [_; N] = along(column, self.images[1], width, [height * width, 1]);
-        rows.map(|row| columns.map(|column| Some(first + row? + column?)))
+        let mut pixels = [[None; N]; N];
+        for (line, row) in pixels.iter_mut().zip(rows) {
+            for (pixel, column) in line.iter_mut().zip(columns) {
+                *pixel = row.zip(column).map(|(row, column)| first + row + column);
+            }
+        }
+        pixels
     }
 }
 
@@ -49,9 +55,10 @@ fn along<const N: usize>(tile: usize, images: usize, length: usize, steps: [usiz
     // Counted from the gap before each image, so that the border of the first tile is not negative.
     let start = 4 * tile + 1 - (N - 4) / 2;
     let (mut image, mut place) = (start / (length + 1), start % (length + 1));
-    std::array::from_fn(|_| {
-        let offset = (place > 0 && image < images).then(|| image * steps[0] + (place - 1) * steps[1]);
+    let mut offsets = [None; N];
+    for offset in &mut offsets {
+        *offset = (place > 0 && image < images).then(|| image * steps[0] + (place - 1) * steps[1]);
         (image, place) = if place == length { (image + 1, 0) } else { (image, place + 1) };
-        offset
-    })
+    }
+    offsets
 }

@@ -13,7 +13,13 @@ use crate::cpu::memory::Buffer;
 use crate::cpu::product::Product;
 use crate::cpu::simd::Vector;
 use crate::cpu::threads::{self, Disjoint, even_step, pieces};
-use crate::cpu::tune;
+
+/// The most tiles in one product.
+const TILES: usize = 128;
+/// The side of the block of weights whose sums are held at once. They stay in the second cache.
+const BLOCK: usize = 32;
+/// Up to this many pairs of channels, a copy of the weights for each share of the tiles costs little.
+const FEW_WEIGHTS: usize = 64 * 128;
 
 struct Job<'a> {
     input: Map<'a>,
@@ -21,9 +27,6 @@ struct Job<'a> {
     tiling: Tiling,
     /// Tiles in one product.
     tile_step: usize,
-    /// The block of weights whose sums are held at once.
-    output_step: usize,
-    input_step: usize,
 }
 
 /// The gradient at 3×3 weights, `[outputs, 3, 3, inputs]`.
@@ -32,9 +35,9 @@ pub fn weight_gradient<V: Vector>(input: Map, gradient: Map) -> Buffer {
     assert_eq!(input.dims.pixels(), gradient.dims.pixels());
     let tiling = Tiling::new(input.dims);
     let (count, length) = (tiling.count(), outputs * 9 * inputs);
-    let small = inputs * outputs <= tune("WSMALL", 64 * 128) && count >= 128 * threads::count();
-    let tile_step = even_step(count, if small { tune("WT", 64) } else { tune("WCHUNK", 128) }, 1);
-    let job = Job { input, gradient, tiling, tile_step, output_step: tune("WO", 32), input_step: tune("WI", 32) };
+    let small = inputs * outputs <= FEW_WEIGHTS && count >= TILES * threads::count();
+    let tile_step = even_step(count, TILES, 1);
+    let job = Job { input, gradient, tiling, tile_step };
     let spectra = || Spectra::new(tile_step, inputs, V::PANEL);
 
     // SAFETY: the shapes agree, and each piece of work has a part or output channels of its own.
@@ -48,7 +51,7 @@ pub fn weight_gradient<V: Vector>(input: Map, gradient: Map) -> Buffer {
                 for first in share.clone().step_by(tile_step) {
                     let tiles = first..share.end.min(first + tile_step);
                     job.transform_input::<V>(tiles.clone(), spectra, 0);
-                    for channels in pieces(outputs, job.output_step) {
+                    for channels in pieces(outputs, BLOCK) {
                         job.add::<V>(
                             spectra,
                             tiles.clone(),
@@ -73,7 +76,7 @@ pub fn weight_gradient<V: Vector>(input: Map, gradient: Map) -> Buffer {
                 },
             );
             threads::each_with(
-                pieces(outputs, job.output_step),
+                pieces(outputs, BLOCK),
                 || job.scratch::<V>(),
                 |scratch, channels| job.add::<V>(&spectra, tiles.clone(), channels, scratch, result, tiles.start > 0),
             );
@@ -89,10 +92,7 @@ struct Scratch {
 
 impl Job<'_> {
     fn scratch<V: Vector>(&self) -> Scratch {
-        Scratch {
-            gradient: Spectra::new(self.tile_step, self.output_step, V::PANEL),
-            sums: Spectra::new(self.output_step, self.input_step, self.input_step),
-        }
+        Scratch { gradient: Spectra::new(self.tile_step, BLOCK, V::PANEL), sums: Spectra::new(BLOCK, BLOCK, BLOCK) }
     }
 
     #[inline(never)]
@@ -120,8 +120,9 @@ impl Job<'_> {
             #[inline(always)]
             || gradient.fill::<V, 4, OutputGradient>(0, source, tiles.clone(), outputs.clone()),
         );
-        for inputs in pieces(self.input.dims.channels, self.input_step) {
+        for inputs in pieces(self.input.dims.channels, BLOCK) {
             let (left, right, output) = (gradient.at(0, 0), spectra.at(0, inputs.start), sums.at(0, 0));
+            let share = tiles.len() * V::PANEL / outputs.len().div_ceil(V::PANEL);
             for point in 0..POINTS {
                 for column_panel in 0..inputs.len().div_ceil(V::PANEL) {
                     for row_panel in 0..outputs.len().div_ceil(V::PANEL) {
@@ -137,6 +138,12 @@ impl Job<'_> {
                                 .add(point * sums.point_step + (row_panel * sums.group + column_panel) * V::PANEL),
                             output_pitch: sums.group,
                             accumulate: false,
+                            ahead: (
+                                right.wrapping_add(
+                                    (column_panel * POINTS + point + 1) * spectra.point_step + row_panel * share,
+                                ),
+                                share,
+                            ),
                         };
                         product.run::<V>(Precision::F32);
                     }

@@ -1,0 +1,5 @@
+//! The Learner on a task of the tests' own, whose faults can be placed exactly.
+
+mod faults;
+mod learning;
+mod toy;
