@@ -43,6 +43,9 @@ pub enum Command {
         run: PathBuf,
         /// Where the data lies now, if it has moved
         data: Vec<PathBuf>,
+        /// Likewise for validation data from elsewhere
+        #[arg(long, value_name = "DATA")]
+        val: Vec<PathBuf>,
         #[command(flatten)]
         length: Length,
         #[command(flatten)]
@@ -69,7 +72,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
         #[command(flatten)]
-        device: DeviceFlags,
+        flags: ModelFlags,
     },
     /// Find objects in images, and draw them
     Predict {
@@ -88,7 +91,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
         #[command(flatten)]
-        device: DeviceFlags,
+        flags: ModelFlags,
     },
     /// List the built-in recipes, or print one as commented TOML
     Recipes {
@@ -177,6 +180,22 @@ pub struct DeviceFlags {
     /// Any recipe setting, such as train.optimiser.ema=0.999
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct ModelFlags {
+    /// Another size than the model's own
+    #[arg(long, value_name = "N")]
+    image_size: Option<u32>,
+    #[command(flatten)]
+    device: DeviceFlags,
+}
+
+impl ModelFlags {
+    pub fn apply(&self, recipe: &mut Recipe) -> Result<(), Error> {
+        set_if(recipe, "model.image_size", self.image_size)?;
+        self.device.apply(recipe)
+    }
 }
 
 fn set_if(recipe: &mut Recipe, key: &str, value: Option<impl serde::Serialize>) -> Result<(), Error> {

@@ -54,11 +54,9 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
             let out = out.map_or_else(|| surefoot::default_folder(&recipe), Ok)?;
             text::summary(&surefoot::train(&recipe, &out, watch)?, &out)
         }
-        Command::Resume { run, data, length, running } => {
+        Command::Resume { run, data, val, length, running } => {
             let adjust = |recipe: &mut Recipe| {
-                if !data.is_empty() {
-                    recipe.set_data(&data)?;
-                }
+                recipe.move_data(&data, &val)?;
                 length.apply(recipe).and_then(|()| running.apply(recipe))
             };
             text::summary(&surefoot::resume(&run, adjust, watch)?, &run)
@@ -67,14 +65,13 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
             let checked = surefoot::check(&job.recipe()?, watch)?;
             return Ok(Outcome { text: render(&checked, json, text::checked)?, refusal: checked.refusal });
         }
-        Command::Eval { model, data, split, json, device } => render(
-            &surefoot::evaluate(&model, &data, split.as_deref(), |recipe| device.apply(recipe), watch)?,
+        Command::Eval { model, data, split, json, flags } => render(
+            &surefoot::evaluate(&model, &data, split.as_deref(), |recipe| flags.apply(recipe), watch)?,
             json,
             text::scored,
         )?,
-        Command::Predict { model, inputs, out, threshold, json, device } => {
-            let predictions =
-                surefoot::predict(&model, &inputs, &out, threshold, |recipe| device.apply(recipe), watch)?;
+        Command::Predict { model, inputs, out, threshold, json, flags } => {
+            let predictions = surefoot::predict(&model, &inputs, &out, threshold, |recipe| flags.apply(recipe), watch)?;
             render(&predictions, json, |predictions| text::predictions(predictions, &out))?
         }
         Command::Recipes { recipe: Some(recipe) } => Recipe::load(recipe)?.to_string(),

@@ -87,8 +87,19 @@ fn take_signals(watch: &Watch) -> io::Result<()> {
     #[cfg(unix)]
     {
         stop(consts::SIGUSR1)?;
+        if heeds_hangups() {
+            stop(consts::SIGHUP)?;
+        }
         // Caught, a file-size limit is a failed write like any other. By default it would kill the process.
         flag::register(consts::SIGXFSZ, Arc::default())?;
     }
     Ok(())
+}
+
+/// Whether SIGHUP would end this process. Under `nohup` it would not, and a handler would undo that.
+#[cfg(unix)]
+fn heeds_hangups() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|mask| mask >> (consts::SIGHUP - 1) & 1 == 0)
 }

@@ -39,7 +39,7 @@ impl Display {
 
     pub fn show(&mut self, Activity { name, done, total, note }: Activity) {
         if (&name, total) != (&self.shown.0, self.shown.1) {
-            let template = if total > 0 { "{prefix} [{bar:30}] {pos}/{len}\n{wide_msg}" } else { "{spinner} {prefix}" };
+            let template = if total > 0 { "{prefix} [{bar:30}] {pos}/{len}\n{msg}" } else { "{spinner} {prefix}" };
             self.bar.set_style(
                 ProgressStyle::with_template(template).expect("the template is valid").progress_chars("=> "),
             );
@@ -49,7 +49,8 @@ impl Display {
         }
         if io::stderr().is_terminal() && !self.bar.is_hidden() {
             self.bar.set_position(done);
-            self.bar.set_message(note);
+            // On two lines, so that a narrow terminal shows it all.
+            self.bar.set_message(note.replacen(" | lr", "\nlr", 1));
         } else if Instant::now() >= self.next_line && !name.is_empty() {
             self.next_line = Instant::now() + LATER_LINES;
             let count = if total > 0 { format!(" {done}/{total}") } else { String::new() };

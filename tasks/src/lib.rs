@@ -4,25 +4,7 @@
 //! the same names, and [`detect::Detector`] runs a trained model in your own program. For a model of your own,
 //! implement `learner::Task`.
 //!
-//! ```no_run
-//! use surefoot::data::picture::Picture;
-//! use surefoot::detect::Detector;
-//! use surefoot::{Recipe, Watch, burn::tensor::Device};
-//!
-//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let mut recipe = Recipe::load("yolov3-tiny")?;
-//! recipe.set_data(&["datasets/cells"])?;
-//! recipe.set("train.epochs", 30)?;
-//! let summary = surefoot::train(&recipe, "runs/cells".as_ref(), &Watch::default())?;
-//! println!("AP50 {}", summary.metrics["ap50"]);
-//!
-//! let detector = Detector::load("runs/cells", &Device::flex())?;
-//! for found in detector.detect(&Picture::open("slide.jpg")?) {
-//!     println!("{} at {:?}", detector.classes()[found.class as usize], found.rect);
-//! }
-//! # Ok(())
-//! # }
-//! ```
+#![doc = include_str!("../../docs/library.md")]
 
 pub mod detect;
 
@@ -32,6 +14,8 @@ pub use {burn, surefoot_data as data, surefoot_metrics as metrics, surefoot_mode
 mod device;
 #[cfg(feature = "train")]
 mod hub;
+#[cfg(feature = "train")]
+mod provenance;
 #[cfg(feature = "train")]
 mod recipe;
 #[cfg(feature = "train")]

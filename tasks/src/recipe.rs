@@ -1,7 +1,7 @@
 //! Recipes: every setting of a job, as commented TOML.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use toml_edit::{DocumentMut, Item, TableLike, Value};
@@ -23,6 +23,7 @@ const MAX_BYTES: u64 = 4 << 20;
 #[derive(Clone, Debug)]
 pub struct Recipe {
     document: DocumentMut,
+    changes: Vec<String>,
 }
 
 fn nearest<'a>(wanted: &str, known: impl IntoIterator<Item = &'a str>) -> &'a str {
@@ -66,7 +67,7 @@ impl Recipe {
 
     fn built_in(name: &str) -> Result<Self, Error> {
         match BUILT_IN.into_iter().find(|(known, _)| *known == name) {
-            Some((COMPLETE, text)) => Ok(Self { document: text.parse().map_err(Error::refused)? }),
+            Some((COMPLETE, text)) => Ok(Self { document: text.parse().map_err(Error::refused)?, changes: Vec::new() }),
             Some((_, text)) => Self::parse(text, name),
             None => Err(Error::Refused(format!(
                 "`{name}` is neither a built-in recipe nor a file. Did you mean `{}`? `surefoot recipes` lists them",
@@ -85,7 +86,7 @@ impl Recipe {
         };
         recipe.set("name", name)?;
         leaves(changes.as_table(), "").into_iter().try_for_each(|(key, value)| recipe.replace(&key, value))?;
-        Ok(recipe)
+        Ok(Self { changes: Vec::new(), ..recipe })
     }
 
     /// Its name.
@@ -123,6 +124,24 @@ impl Recipe {
         self.set("data.val", paths.iter().map(crate::detect::DataSource::at).collect::<Vec<_>>())
     }
 
+    /// Says where the datasets lie now, and keeps their splits and weights. An empty list changes nothing.
+    pub fn move_data(&mut self, training: &[PathBuf], validation: &[PathBuf]) -> Result<(), Error> {
+        let data = self.settings()?.data;
+        for (key, mut sources, paths) in [("data.sources", data.sources, training), ("data.val", data.val, validation)]
+        {
+            if !paths.is_empty() && paths.len() != sources.len() {
+                return Err(Error::Refused(format!(
+                    "`{key}` has {} datasets, and {} were given; give a path for each",
+                    sources.len(),
+                    paths.len()
+                )));
+            }
+            sources.iter_mut().zip(paths).for_each(|(source, path)| source.path.clone_from(path));
+            self.set(key, sources)?;
+        }
+        Ok(())
+    }
+
     /// Trains and predicts at one size, in place of multi-scale.
     pub fn set_image_size(&mut self, size: u32) -> Result<(), Error> {
         self.set("model.image_size", size)?;
@@ -147,8 +166,14 @@ impl Recipe {
         changed
             .typed()
             .map_err(|cause| Error::Refused(format!("`{key}` cannot be {shown:.200}: {}", cause.message())))?;
+        changed.changes.push(key.to_owned());
         *self = changed;
         Ok(())
+    }
+
+    /// The keys that were set since it was loaded.
+    pub(crate) fn changes(&self) -> &[String] {
+        &self.changes
     }
 
     fn typed(&self) -> Result<Settings, toml::de::Error> {

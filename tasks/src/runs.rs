@@ -3,37 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use surefoot_train::{Readers, RunFolder, Training};
 
 use crate::detect::DetectionTask;
+use crate::provenance::Provenance;
 use crate::{Error, Recipe, Summary, Watch};
 
 const RECIPE: &str = "recipe.toml";
-const SPLIT: &str = "split.json";
-
-/// What a run remembers of its data.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct SavedSplit {
-    /// Of the names of all samples and classes, wherever they lie.
-    pub fingerprint: String,
-    /// The samples that were held out for validation, where the data had no such split.
-    pub held_out: Vec<String>,
-}
-
-impl SavedSplit {
-    /// That of the run in `folder`, if it is one.
-    pub fn of(folder: &Path) -> Result<Option<Self>, Error> {
-        let path = folder.join(SPLIT);
-        if !path.is_file() {
-            return Ok(None);
-        }
-        let read = std::fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-        read.map_err(|cause| {
-            Error::Refused(format!("cannot read {}: {cause}. Restore it, or start a new run", path.display()))
-        })
-    }
-}
 
 /// The recipe of the run in `folder`, if it is one.
 pub(crate) fn saved_recipe(folder: &Path) -> Result<Option<Recipe>, Error> {
@@ -76,28 +52,17 @@ fn run(recipe: &Recipe, out: &Path, any_length: bool, watch: &Watch) -> Result<S
     // An existing folder is locked before it is read. A new one is made only once the data has proved usable.
     let existing = out.exists().then(|| RunFolder::open(out)).transpose()?;
     let saved = saved_recipe(out)?;
-    let (task, recipe, split) = DetectionTask::open(recipe, saved.as_ref(), watch)?;
+    if saved.is_none() && existing.as_ref().is_some_and(RunFolder::has_begun) {
+        return Err(Error::Refused(format!(
+            "the run in {} has lost its {RECIPE}. Restore it, or choose another folder with --out",
+            out.display()
+        )));
+    }
+    let (task, recipe, mut provenance) = DetectionTask::open(recipe, saved.as_ref(), watch)?;
     let settings = recipe.settings()?;
 
-    if let Some(mut saved) = saved {
-        if any_length {
-            saved.set("train.epochs", settings.train.epochs)?;
-            saved.set("train.steps", settings.train.steps)?;
-        }
-        let refuse = |cause: String| Err(Error::Refused(format!("{} holds another run: {cause}", out.display())));
-        if SavedSplit::of(out)?.is_some_and(|saved| saved.fingerprint != split.fingerprint) {
-            return refuse("its samples or classes were not these. Choose another folder with --out".into());
-        }
-        if let Some((key, [theirs, ours])) = saved.difference(&recipe)? {
-            let extend = if ["train.epochs", "train.steps"].contains(&key.as_str()) {
-                ", or extend it with `surefoot resume --steps N`"
-            } else {
-                ""
-            };
-            return refuse(format!(
-                "its `{key}` is {theirs:.200}, not {ours:.200}. Choose another folder with --out{extend}"
-            ));
-        }
+    if let Some(saved) = saved {
+        check_same_run(out, saved, &recipe, &mut provenance, any_length)?;
     }
     let folder = match existing {
         Some(folder) => folder,
@@ -107,9 +72,53 @@ fn run(recipe: &Recipe, out: &Path, any_length: bool, watch: &Watch) -> Result<S
     };
     // The recipe last, as it is what marks the folder as taken.
     let papers = vec![
-        (SPLIT.into(), serde_json::to_vec_pretty(&split).map_err(Error::refused)?),
+        (Provenance::FILE.into(), serde_json::to_vec_pretty(&provenance).map_err(Error::refused)?),
         (RECIPE.into(), recipe.to_string().into_bytes()),
     ];
     let (config, runtime, device, precision) = (settings.train, settings.runtime, context.device, context.precision);
     Training { task: Arc::new(task), config, runtime, device, precision, folder, papers, watch: watch.clone() }.run()
+}
+
+/// Refuses a job that is not the one which `out` holds.
+fn check_same_run(
+    out: &Path,
+    mut saved: Recipe,
+    asked: &Recipe,
+    provenance: &mut Provenance,
+    any_length: bool,
+) -> Result<(), Error> {
+    let refuse = |cause: String, remedy: &str| {
+        Err(Error::Refused(format!(
+            "{} holds another run: {cause}. Choose another folder with --out{remedy}",
+            out.display()
+        )))
+    };
+    let settings = asked.settings()?;
+    if any_length {
+        saved.set("train.epochs", settings.train.epochs)?;
+        saved.set("train.steps", settings.train.steps)?;
+    }
+    if let Some(earlier) = Provenance::of(out)? {
+        if earlier.fingerprint != provenance.fingerprint {
+            return refuse("its samples or classes were not these".into(), "");
+        }
+        if earlier.labels != provenance.labels {
+            tracing::warn!(
+                "the labels have changed since this run last trained. To learn from them afresh, choose another --out"
+            );
+        }
+        // The same starting weights in another place.
+        if earlier.weights.is_some() && earlier.weights == provenance.weights {
+            saved.set("model.weights", &settings.model.weights)?;
+        }
+        provenance.weights = earlier.weights;
+    }
+    match saved.difference(asked)? {
+        Some((key, [theirs, ours])) => {
+            let is_length = ["train.epochs", "train.steps"].contains(&key.as_str());
+            let remedy = if is_length { ", or extend it with `surefoot resume --steps N`" } else { "" };
+            refuse(format!("its `{key}` is {theirs:.200}, not {ours:.200}"), remedy)
+        }
+        None => Ok(()),
+    }
 }

@@ -50,7 +50,7 @@ fn unsplit_data_is_scored_on_the_split_that_the_run_saved() {
     scratch.run(&train_tiny("data --out run --steps 1 --seed 3")).succeeds().says("training on 16 images");
 
     // With every other image gone, only the saved split can be scored completely.
-    let held_out = files::json(&scratch.path("run/split.json"))["held_out"].as_array().unwrap().clone();
+    let held_out = files::json(&scratch.path("run/split.json"))["validation"][0]["samples"].as_array().unwrap().clone();
     for image in files::list(&scratch.path("data/JPEGImages")) {
         if !held_out.iter().any(|name| image.ends_with(name.as_str().unwrap())) {
             fs::write(image, "").unwrap();
@@ -87,4 +87,27 @@ fn a_split_without_boxes_is_an_error_and_never_a_score() {
     let exit = scratch.run("eval model.safetensors data --json").refuses(&["no box to score against"]);
     assert_eq!(exit.stdout, "");
     scratch.run(&train_tiny("data --steps 1")).refuses(&["no box to score against", "--no-eval"]);
+}
+
+#[test]
+fn a_setting_changes_the_score_or_is_refused() {
+    let scratch = Scratch::new();
+    datasets::shapes(&scratch.path("data"), 1, 12);
+    learnt_weights(&scratch);
+    let eval = |flags: &str| scratch.run(&format!("eval model.safetensors data --json {flags}"));
+    assert_ne!(eval("--image-size 32").succeeds().json()["metrics"], eval("--workers 1").succeeds().json()["metrics"]);
+    eval("--set train.epochs=3").refuses(&["train.epochs", "no effect"]);
+}
+
+#[test]
+fn unusable_validation_data_is_found_before_the_first_step() {
+    let scratch = Scratch::new();
+    let samples = datasets::yolo_shapes(&scratch, 4, 6);
+    samples.val[..4].iter().for_each(|image| files::cut_in_half(image));
+    scratch.run(&train_tiny("data --steps 1")).refuses(&["validation images cannot be read"]);
+
+    let scratch = Scratch::new();
+    datasets::yolo_shapes(&scratch, 4, 4);
+    files::list(&scratch.path("data/labels/val")).iter().for_each(|label| fs::write(label, "").unwrap());
+    scratch.run("check yolov3-tiny data").refuses(&["no box to score against"]);
 }

@@ -131,3 +131,17 @@ fn labels_stay_on_their_objects_under_exif_orientation_6() {
     assert_eq!(json!([predictions["images"][0]["width"], predictions["images"][0]["height"]]), json!([320, 192]));
     assert_eq!(files::digests(&scratch.path("data")), before);
 }
+
+#[test]
+fn losing_every_image_of_a_class_fails_the_run() {
+    let scratch = Scratch::new();
+    let samples = datasets::yolo_shapes(&scratch, 8, 2);
+    for (index, label) in files::list(&scratch.path("data/labels/train")).iter().enumerate() {
+        fs::write(label, format!("{} 0.5 0.5 0.3 0.3", u8::from(index == 3))).unwrap();
+    }
+    files::cut_in_half(&samples.train[3]);
+    scratch
+        .run(&train_tiny("data --epochs 1 --batch 2"))
+        .fails(&["every training image of the class", files::name(&samples.train[3])]);
+    scratch.run("check yolov3-tiny data").refuses(&["every training image of the class"]);
+}

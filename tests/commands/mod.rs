@@ -2,6 +2,7 @@
 
 mod check;
 mod eval;
+mod identity;
 mod labels;
 mod predict;
 mod recipes;

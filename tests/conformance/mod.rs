@@ -60,6 +60,8 @@ macro_rules! suite {
             resume::a_finished_run_can_be_extended,
             signals::each_signal_saves_and_stops,
             signals::a_second_ctrl_c_leaves_at_once,
+            #[cfg(target_os = "linux")]
+            signals::a_hangup_saves_and_stops_unless_it_is_ignored,
             samples::bad_files_are_named_once_and_replaced,
             samples::a_mended_file_is_tried_again,
             samples::too_many_bad_files_fail_the_run,

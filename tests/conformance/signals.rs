@@ -36,3 +36,20 @@ pub fn a_second_ctrl_c_leaves_at_once(subject: Subject) {
     process.wait().exits(130).says("a second Ctrl-C");
     assert_eq!(trial.run.summary()["status"], "running");
 }
+
+/// A closed terminal or a dropped connection stops a run, unless it was started under `nohup`.
+#[cfg(target_os = "linux")]
+pub fn a_hangup_saves_and_stops_unless_it_is_ignored(subject: Subject) {
+    for (disposition, code) in [("--default-signal=HUP", 129), ("--ignore-signal=HUP", 143)] {
+        let trial = Trial::new(subject, 8);
+        let mut process = trial.scratch.start_under(&["env", disposition], &trial.endless());
+        process.wait_for("its first step", |_| trial.run.has_logged_step(1));
+        process.signal("HUP");
+        let further = trial.run.events("step").len() as u64 + 5;
+        if process.runs_until(|_| trial.run.has_logged_step(further)) {
+            process.signal("TERM");
+        }
+        process.wait().exits(code);
+        assert_eq!(trial.run.summary()["status"], "interrupted");
+    }
+}

@@ -52,9 +52,15 @@ impl Scratch {
     /// Runs it in place of a shell that has first run `preamble`.
     #[cfg(unix)]
     pub fn run_after(&self, preamble: &str, line: &str) -> Exit {
-        let mut shell = Command::new("sh");
-        shell.args(["-c", &format!(r#"{preamble} && exec "$0" "$@""#), env!("CARGO_BIN_EXE_surefoot")]);
-        self.launch(shell, line, |command| command).wait()
+        self.start_under(&["sh", "-c", &format!(r#"{preamble} && exec "$0" "$@""#)], line).wait()
+    }
+
+    /// Starts it through a `launcher` such as `env`, which takes a command as its last arguments.
+    #[cfg(unix)]
+    pub fn start_under(&self, launcher: &[&str], line: &str) -> Process {
+        let mut command = Command::new(launcher[0]);
+        command.args(&launcher[1..]).arg(env!("CARGO_BIN_EXE_surefoot"));
+        self.launch(command, line, |command| command)
     }
 
     fn launch(&self, mut command: Command, line: &str, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Process {

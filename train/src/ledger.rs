@@ -34,6 +34,10 @@ impl Ledger {
         self.lost.iter().flat_map(|(&source, lost)| lost.keys().map(move |&index| SampleId { source, index })).collect()
     }
 
+    pub fn lost_count(&self) -> usize {
+        self.lost.values().map(BTreeMap::len).sum()
+    }
+
     pub fn count_read(&mut self, samples: &[SampleId]) {
         samples.iter().for_each(|id| *self.read.entry(id.source).or_default() += 1);
     }
@@ -67,24 +71,35 @@ impl Ledger {
                 ));
             }
         }
-        task.check_losses(&self.lost())
+        Ok(())
     }
 
     /// Records a step that changed nothing, and fails if too many did.
     pub fn skip_step(&mut self, step: u64, reason: &str) -> Result<(), String> {
         self.skipped_steps += 1;
-        self.recent.retain(|(earlier, _)| earlier + WINDOW > step);
         self.recent.push_back((step, reason.to_owned()));
+        self.check_window(step)
+    }
+
+    fn check_window(&mut self, step: u64) -> Result<(), String> {
+        self.recent.retain(|(earlier, _)| earlier + WINDOW > step);
         match self.recent.len() < MAX_SKIPPED {
             true => Ok(()),
             false => Err(self.explain(format!("{} of the last {}", self.recent.len(), WINDOW.min(step)))),
         }
     }
 
-    /// Fails if most of a whole run changed nothing, which a short run can do within the other limit.
-    pub fn check_whole_run(&self, steps: u64) -> Result<(), String> {
+    /// Fails a run that would end without having recovered, or that changed nothing in most of its steps.
+    ///
+    /// A short run, or one that diverges near its end, can do either within the other limit.
+    pub fn check_end(&mut self, steps: u64) -> Result<(), String> {
+        self.check_window(steps)?;
+        let streak =
+            self.recent.iter().rev().zip((1..=steps).rev()).take_while(|((skipped, _), step)| skipped == step).count();
         if self.skipped_steps * 2 > steps {
             Err(self.explain(format!("{} of all {steps}", self.skipped_steps)))
+        } else if streak > 1 {
+            Err(self.explain(format!("all of the last {streak}")))
         } else {
             Ok(())
         }

@@ -1,5 +1,6 @@
 //! The host's memory: what there is, what a run needs, and what it holds.
 
+use surefoot_ops::parameters::Parameter;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::{Footprint, Readers, Runtime, TrainError};
@@ -20,9 +21,12 @@ fn with_own_process<T>(read: impl FnOnce(&sysinfo::Process) -> T) -> Option<T> {
     system.process(pid).map(read)
 }
 
-/// The megabytes that this process holds.
-pub(crate) fn resident_mb() -> u64 {
-    with_own_process(sysinfo::Process::memory).unwrap_or(0) / MEGABYTE
+/// The most megabytes that this process has held, or where the system does not tell, what it holds now.
+pub(crate) fn peak_mb() -> u64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let kibibytes =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<u64>().ok());
+    kibibytes.map(|peak| peak * 1024).or_else(|| with_own_process(sysinfo::Process::memory)).unwrap_or(0) / MEGABYTE
 }
 
 /// The bytes of the machine or of this process's cgroup, whichever is less.
@@ -34,16 +38,21 @@ fn available() -> u64 {
     limits.filter(|limit| *limit > 0).min().unwrap_or(u64::MAX)
 }
 
-/// Shrinks the prefetch of `readers` until the run fits, or refuses it. `model` is the bytes of weights and their state.
+/// Shrinks the prefetch of `readers` until the run fits, or refuses it. The optimiser keeps `slots` values for each weight.
 pub(crate) fn fit(
     readers: &mut Readers,
     footprint: Footprint,
-    model: u64,
+    parameters: &[Parameter],
+    slots: u64,
     runtime: &Runtime,
 ) -> Result<(), TrainError> {
     let limit = runtime.memory_limit.or(u64::MAX).saturating_mul(MEGABYTE).min(available());
-    // A batch that is being made is held twice: as samples, and joined.
-    let (fixed, batch) = (OVERHEAD + model + footprint.activations + footprint.index, 2 * footprint.batch.max(1));
+    let sizes = parameters.iter().map(|parameter| (parameter.count() * size_of::<f32>()) as u64);
+    let (weights, largest) = (sizes.clone().sum::<u64>(), sizes.max().unwrap_or(0));
+    let state = weights * (1 + slots);
+    // Beside the state: gradients, the published copy and a tensor being saved, or a whole checkpoint being read.
+    let passing = (footprint.activations + 2 * weights).max(state) + largest * slots.max(1);
+    let (fixed, batch) = (OVERHEAD + footprint.index + state + passing, footprint.batch.max(1));
     if fixed + batch > limit {
         return Err(TrainError::Refused(format!(
             "the run needs about {} MB of memory, and the limit is {} MB. Lower --batch or --image-size; \

@@ -44,12 +44,18 @@ impl Optimiser {
         Self { config: config.clone(), states, counters: Tensor::zeros([2], device), device: device.clone() }
     }
 
-    /// Forgets the moments, for a new stage. The average goes on.
-    pub fn restart(&mut self) {
-        for (spec, state) in self.states.values_mut().filter(|(spec, _)| spec.slots() > 0) {
-            *state = fresh_state(*spec, last_slot(state));
-        }
+    /// Begins a new stage from the published weights, with no moments.
+    ///
+    /// A part that the stage freezes would otherwise be trained against in one state and saved in another.
+    pub fn restart<M: Module>(&mut self, model: M) -> M {
+        let model = parameters::map(model, |parameter, weights| {
+            let (spec, state) = self.states.get_mut(&parameter.path).expect("every parameter has a state");
+            let weights = if spec.averaged { last_slot(state) } else { weights };
+            *state = fresh_state(*spec, weights.clone());
+            weights
+        });
         self.counters = self.counters.clone() * Tensor::<1>::from_floats([0.0, 1.0], &self.device);
+        model
     }
 
     /// Applies `changes` unless they or the `loss` are not finite. Returns the gate (1 or 0) and the gradient's norm.

@@ -9,7 +9,7 @@ use crate::loader::lock;
 use crate::records::Event;
 use crate::{Summary, TrainError};
 
-const LOCK: &str = ".lock";
+const LOCK: &str = ".surefoot-lock";
 const SUMMARY: &str = "summary.json";
 const EVENTS: &str = "events.jsonl";
 /// Ends the name of a file that is still being written.
@@ -41,7 +41,7 @@ impl RunFolder {
             ))
         };
         fs::create_dir_all(path).map_err(refuse)?;
-        let is_run = [LOCK, SUMMARY].iter().any(|name| path.join(name).exists());
+        let is_run = path.join(LOCK).exists() || read_summary(path).is_some();
         if !is_run
             && fs::read_dir(path)
                 .map_err(refuse)?
@@ -76,7 +76,12 @@ impl RunFolder {
 
     /// The run's summary, unless it has none that can be read. Checkpoints hold everything that a run resumes from.
     pub fn summary(&self) -> Option<Summary> {
-        serde_json::from_slice(&fs::read(self.path.join(SUMMARY)).ok()?).ok()
+        read_summary(&self.path)
+    }
+
+    /// Whether a run has written anything here beyond its description.
+    pub fn has_begun(&self) -> bool {
+        [SUMMARY, Self::CHECKPOINTS, Self::LAST].iter().any(|name| self.path.join(name).exists())
     }
 
     /// Replaces the file `name` in one rename, once `write` has filled it and the disk has it.
@@ -103,13 +108,9 @@ impl RunFolder {
         })
     }
 
-    /// Removes what a killed process left half written.
+    /// Removes checkpoints that a killed process left half written. Other such files are replaced in time.
     pub(crate) fn tidy(&self) {
-        let entries = [self.path.clone(), self.path.join(Self::CHECKPOINTS)]
-            .into_iter()
-            .flat_map(fs::read_dir)
-            .flatten()
-            .flatten();
+        let entries = fs::read_dir(self.path.join(Self::CHECKPOINTS)).into_iter().flatten().flatten();
         for path in entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|end| end == PARTIAL))
         {
             let _ = fs::remove_file(path);
@@ -131,6 +132,10 @@ impl RunFolder {
         };
         attempt().map_err(|cause| TrainError::writing(&path, &cause))
     }
+}
+
+fn read_summary(folder: &Path) -> Option<Summary> {
+    serde_json::from_slice(&fs::read(folder.join(SUMMARY)).ok()?).ok()
 }
 
 /// Opens the log for appending after its last whole line.

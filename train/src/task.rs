@@ -41,7 +41,7 @@ pub struct Epoch {
 /// What a step needs of the host's memory, in bytes, at its largest.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Footprint {
-    /// One finished batch.
+    /// One batch, with whatever a worker holds while it makes it.
     pub batch: u64,
     /// Forward and backward on it, without the weights and their gradients.
     pub activations: u64,

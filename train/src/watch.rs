@@ -29,7 +29,7 @@ struct State {
     activity: Activity,
     /// Time without progress. It is added up by `tick`, so that a suspended process is not taken for a stalled one.
     idle: Duration,
-    /// The longest that a piece of the activity has taken.
+    /// A moving average of the time that a piece of the activity takes.
     usual: Duration,
     deadline: Option<Duration>,
     last_tick: Option<Instant>,
@@ -74,7 +74,7 @@ impl Watch {
     pub fn advance(&self, done: u64) {
         let mut state = self.state();
         state.activity.done = done;
-        (state.idle, state.usual) = (Duration::ZERO, state.usual.max(state.idle));
+        (state.idle, state.usual) = (Duration::ZERO, (state.usual * 7 + state.idle) / 8);
     }
 
     /// Sets the figures that are shown.

@@ -153,7 +153,7 @@ pub enum DataError {
     /// Too many images have no label file.
     #[error(
         "{absent} of the {images} images in the split \"{split}\" have no label file (the first: {}). Add the labels, \
-         or set `missing_labels` to \"background\" if those images hold no objects or \"skip\" to leave them out",
+         or set `data.missing_labels` to \"background\" if those images hold no objects or \"skip\" to leave them out",
         example.display()
     )]
     TooManyAbsentLabels {

@@ -96,3 +96,14 @@ fn a_missing_misshapen_or_extra_layer_is_refused() {
         assert!(import(&keys).unwrap_err().to_string().contains(culprit));
     }
 }
+
+/// The file holds the header of a detector whose values are all zero, so the values need not be stored.
+#[test]
+fn weights_of_format_1_open() {
+    let file = NamedTempFile::new().unwrap();
+    std::fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/weights-1.header"), file.path()).unwrap();
+    file.as_file().set_len(file.as_file().metadata().unwrap().len() + 4 * 8_678_554).unwrap();
+    let model = Yolo::load(file.path(), &Device::flex()).unwrap();
+    assert_eq!(model.config(), &config(TrunkKind::DarknetTiny, 2));
+    assert!(named(&model).iter().all(|(_, values)| values.iter().all(|value| *value == 0.0)));
+}

@@ -8,11 +8,13 @@ use surefoot_data::picture::Picture;
 use surefoot_data::{Size, synthetic};
 use surefoot_train::Readers;
 
-use super::Detector;
+use super::{DataSource, Detector};
 use crate::{Error, Recipe, Watch, device, train};
 
 /// Runs of each thing that is timed. The first half warms up, and the median of the rest counts.
 const RUNS: usize = 10;
+/// Generated pictures. A larger batch repeats them.
+const PICTURES: usize = 64;
 
 /// The result of [`bench`].
 #[derive(Clone, Debug, Serialize)]
@@ -49,9 +51,9 @@ pub fn bench(recipe: &Recipe, watch: &Watch) -> Result<Speed, Error> {
     let (mut recipe, settings, run) = (recipe.clone(), recipe.settings()?, scratch.path().join("run"));
     if settings.data.sources.is_empty() {
         let data = scratch.path().join("shapes");
-        synthetic::write_shapes(&data, 0, settings.train.batch.max(64), 1, false)
-            .map_err(|cause| Error::writing(&data, &cause))?;
-        recipe.set_data(&[data])?;
+        synthetic::write_shapes(&data, 0, PICTURES, 1, false).map_err(|cause| Error::writing(&data, &cause))?;
+        let weight = Some(settings.train.batch.div_ceil(PICTURES).min(1000) as f64);
+        recipe.set("data.sources", [DataSource { weight, ..DataSource::at(data) }])?;
     }
     recipe.set_image_size(settings.model.image_size)?;
     for setting in [

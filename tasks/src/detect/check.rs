@@ -64,6 +64,7 @@ pub fn check(recipe: &Recipe, watch: &Watch) -> Result<Checked, Error> {
     let settings = recipe.settings()?;
     let readers = Readers::new(&settings.runtime, watch).on_all_cores();
     let (mut corpus, datasets) = Corpus::open(&settings, watch)?;
+    let unscorable = corpus.check_scorable().err().filter(|_| settings.runtime.evaluate);
     let (used, paths) =
         (corpus.parts.len(), settings.data.sources.iter().chain(&settings.data.val).map(|source| source.path.clone()));
     let mut repairs = BTreeMap::new();
@@ -127,7 +128,7 @@ pub fn check(recipe: &Recipe, watch: &Watch) -> Result<Checked, Error> {
     });
     Ok(Checked {
         classes: corpus.classes.clone(),
-        refusal: refusal.or(corpus.check_classes_remain(&lost).err()),
+        refusal: refusal.or(corpus.check_classes_remain(&lost).err()).or(unscorable),
         splits,
         repairs,
         faults,

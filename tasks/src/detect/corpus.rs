@@ -5,13 +5,13 @@ use std::path::Path;
 use std::sync::Once;
 
 use surefoot_data::Object;
-use surefoot_data::detection::{Dataset, OpenOptions, Split};
+use surefoot_data::detection::{Dataset, Format, OpenOptions, Split};
 use surefoot_data::picture::{Picture, PictureError};
 use surefoot_train::{SampleId, Source};
-use xxhash_rust::xxh3::Xxh3;
 
-use super::settings::{DataSettings, DataSource, Settings};
-use crate::runs::SavedSplit;
+use super::settings::{DataSettings, Settings};
+use super::splits;
+use crate::provenance::{Provenance, SavedSplit, digest};
 use crate::{Error, Watch};
 
 /// One split of one dataset.
@@ -65,38 +65,24 @@ pub struct Corpus {
     pub classes: Vec<String>,
     pub category_ids: Option<Vec<i64>>,
     pub parts: Vec<Part>,
-    /// The names of the samples that were held out of training splits.
-    held_out: Vec<String>,
+    saved: Vec<SavedSplit>,
 }
 
 /// Indexes the dataset at `path`, and logs what was mended.
-pub fn index(path: &Path, data: &DataSettings, watch: &Watch) -> Result<Dataset, Error> {
+///
+/// YOLO labels that come without names take those of `classes`, by index.
+pub fn index(path: &Path, data: &DataSettings, classes: &[String], watch: &Watch) -> Result<Dataset, Error> {
     watch.begin(format!("reading the labels in {}", path.display()), 0);
     let options = OpenOptions { classes: Vec::new(), missing_labels: data.missing_labels, exif: data.exif };
-    let dataset = Dataset::open(path, &options).map_err(Error::refused)?;
+    let mut dataset = Dataset::open(path, &options).map_err(Error::refused)?;
+    let is_index = |(index, name): (usize, &String)| *name == index.to_string() && !classes.contains(name);
+    if dataset.format == Format::Yolo && dataset.classes.iter().enumerate().all(is_index) {
+        dataset.classes.iter_mut().zip(classes).for_each(|(index, name)| index.clone_from(name));
+    }
     tracing::info!("{}: {}, {} classes, {}", path.display(), dataset.format, dataset.classes.len(), dataset.report);
     watch.check_stop()?;
     Ok(dataset)
 }
-
-/// The split that was asked for, or else the first of the `usual` ones that the dataset has.
-pub fn choose<'a>(dataset: &'a Dataset, source: &DataSource, usual: &[&str]) -> Result<&'a Split, Error> {
-    let wanted = source.split.as_deref().map_or(usual.to_vec(), |name| vec![name]);
-    wanted.iter().find_map(|name| dataset.split(name)).ok_or_else(|| {
-        let names: Vec<&str> = dataset.splits.iter().map(Split::name).collect();
-        Error::Refused(format!(
-            "{} has no split `{}`; name one of its own: {}",
-            source.path.display(),
-            wanted[0],
-            names.join(", ")
-        ))
-    })
-}
-
-/// The splits that are trained on unless one is named, in order of preference.
-pub const TRAINED_SPLITS: [&str; 3] = ["train", "trainval", "all"];
-/// The splits that are scored unless one is named, in order of preference.
-pub const SCORED_SPLITS: [&str; 3] = ["val", "test", "all"];
 
 impl Corpus {
     pub fn of(classes: Vec<String>, parts: Vec<Part>) -> Self {
@@ -115,7 +101,7 @@ impl Corpus {
             .sources
             .iter()
             .chain(&data.val)
-            .map(|source| index(&source.path, data, watch))
+            .map(|source| index(&source.path, data, &settings.model.classes, watch))
             .collect::<Result<_, _>>()?;
         let (training, validation) = datasets.split_at(data.sources.len());
         let mut corpus = Self::of(settings.model.classes.clone(), Vec::new());
@@ -134,19 +120,15 @@ impl Corpus {
             .and_then(|dataset| dataset.category_ids.clone());
 
         for (source, dataset) in data.sources.iter().zip(training) {
-            let (train, val) = corpus.divide(choose(dataset, source, &TRAINED_SPLITS)?, dataset, settings);
+            let (train, val) = splits::divide(splits::choose(dataset, source, &splits::TRAINED)?, dataset, settings);
             let draws = ((train.len() as f64 * source.weight.unwrap_or(1.0)).round() as usize).max(1);
             corpus.parts.push(Part { draws, ..Part::new(&source.path, dataset, train, &corpus.classes)? });
-            corpus.parts.extend(val.map(|val| Part::new(&source.path, dataset, val, &corpus.classes)).transpose()?);
+            val.map_or(Ok(()), |val| corpus.add_validation(&source.path, dataset, val))?;
         }
         for (source, dataset) in data.val.iter().zip(validation) {
-            corpus.parts.push(Part::new(
-                &source.path,
-                dataset,
-                choose(dataset, source, &SCORED_SPLITS)?.clone(),
-                &corpus.classes,
-            )?);
+            corpus.add_validation(&source.path, dataset, splits::choose(dataset, source, &splits::SCORED)?.clone())?;
         }
+        corpus.warn_of_overlap();
         if corpus.training().all(|(_, part)| part.countable().next().is_none()) {
             return Err(Error::refused(
                 "no training image has a box. Check that the labels are where the layout expects them",
@@ -155,31 +137,36 @@ impl Corpus {
         Ok((corpus, datasets))
     }
 
-    /// What to train on and what to validate on, so that no image is in both.
-    fn divide(&mut self, train: &Split, dataset: &Dataset, settings: &Settings) -> (Split, Option<Split>) {
-        if !settings.data.val.is_empty() {
-            return (train.clone(), None);
+    fn add_validation(&mut self, path: &Path, dataset: &Dataset, split: Split) -> Result<(), Error> {
+        self.saved.push(splits::save(path, dataset, &split));
+        self.parts.push(Part::new(path, dataset, split, &self.classes)?);
+        Ok(())
+    }
+
+    /// One dataset's splits are kept apart, but what a user names as validation data is taken as it is.
+    fn warn_of_overlap(&self) {
+        let paths = |(_, part): (usize, &Part)| part.split.iter().map(|record| record.path()).collect::<Vec<_>>();
+        let validated: HashSet<_> = self.validation().flat_map(paths).collect();
+        let shared = self
+            .training()
+            .flat_map(|(_, part)| part.split.iter())
+            .filter(|record| validated.contains(&record.path()))
+            .count();
+        if shared > 0 {
+            tracing::warn!("{shared} validation images are trained on too, so the scores will flatter the model");
         }
-        if let Some(val) = dataset.split("val") {
-            let trained: HashSet<&str> = train.iter().map(|record| record.name).collect();
-            let unseen: Vec<usize> = (0..val.len()).filter(|index| !trained.contains(val.get(*index).name)).collect();
-            if unseen.len() < val.len() {
-                tracing::warn!(
-                    "{} images of the val split are trained on, and so are not validated on",
-                    val.len() - unseen.len()
-                );
-            }
-            if !unseen.is_empty() {
-                return (train.clone(), Some(val.subset(val.name(), &unseen)));
-            }
+    }
+
+    /// Fails if there is validation data, and nothing in it to find.
+    pub fn check_scorable(&self) -> Result<(), String> {
+        let names: Vec<&str> = self.validation().map(|(_, part)| part.name.as_str()).collect();
+        if names.is_empty() || self.validation().any(|(_, part)| part.countable().next().is_some()) {
+            return Ok(());
         }
-        let (kept, held_out) = train.partition(settings.train.seed, settings.data.held_out);
-        if held_out.objects().iter().all(|object| object.crowd) || kept.objects().is_empty() {
-            return (train.clone(), None);
-        }
-        tracing::info!("holding out {} of {} images for validation", held_out.len(), train.len());
-        self.held_out.extend(held_out.iter().map(|record| record.name.to_owned()));
-        (kept, Some(held_out))
+        Err(format!(
+            "there is no box to score against in {}. Choose data with labels, or train with --no-eval",
+            names.join(" or ")
+        ))
     }
 
     pub fn training(&self) -> impl Iterator<Item = (usize, &Part)> {
@@ -238,14 +225,16 @@ impl Corpus {
         Ok(())
     }
 
-    pub fn saved_split(&self) -> SavedSplit {
-        let mut hash = Xxh3::new();
+    pub fn provenance(&self, weights: Option<String>) -> Provenance {
         let samples =
             self.parts.iter().flat_map(|part| [""].into_iter().chain(part.split.iter().map(|record| record.name)));
-        for name in self.classes.iter().map(String::as_str).chain(samples) {
-            hash.update(name.as_bytes());
-            hash.update(&[0]);
+        let label =
+            |Object { rect, class, .. }| [rect.x1, rect.y1, rect.x2, rect.y2, class as f32].map(f32::to_le_bytes);
+        Provenance {
+            fingerprint: digest(self.classes.iter().map(String::as_str).chain(samples)),
+            labels: digest(self.parts.iter().flat_map(Part::countable).flat_map(label)),
+            weights,
+            validation: self.saved.clone(),
         }
-        SavedSplit { fingerprint: format!("{:016x}", hash.digest()), held_out: self.held_out.clone() }
     }
 }

@@ -56,9 +56,10 @@ pub fn demo(
     tracing::info!("three files in {} are damaged on purpose; the run will name them and go on", data.display());
 
     let summary = train(&recipe, &run, watch)?;
+    let device = recipe.settings()?.device;
     let same_settings = |settings: &mut Recipe| {
-        *settings = recipe;
-        Ok(())
+        settings.set("device.kind", device.kind)?;
+        settings.set("device.precision", device.precision)
     };
     let predictions =
         predict(&run, &[unseen.join("JPEGImages")], &pictures, Detector::DEFAULT_THRESHOLD, same_settings, watch)?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use burn::module::Module;
 use burn::tensor::Device;
 use rayon::prelude::*;
-use surefoot_data::picture::Picture;
+use surefoot_data::picture::{Filter, Picture};
 use surefoot_data::{Detection, Size};
 use surefoot_models::weights::WeightsError;
 use surefoot_models::yolo::{Grid, Thresholds, Yolo, YoloConfig, decode};
@@ -16,6 +16,7 @@ use surefoot_ops::{Pass, Precision};
 pub struct Detector {
     model: Yolo,
     device: Device,
+    stretch: Stretch,
     /// The format of convolutions. It starts as the device's fastest.
     pub precision: Precision,
     /// Which detections are kept. It starts at [`Self::DEFAULT_THRESHOLD`] and up to 1,000 for an image.
@@ -28,10 +29,20 @@ pub(super) struct Prepared {
     original: Size,
 }
 
-impl Prepared {
-    pub fn new(picture: &Picture, config: &YoloConfig) -> Self {
-        let pixels = picture.resized(Size::new(config.image_size, config.image_size), config.filter).into_pixels();
-        Self { pixels, original: picture.size() }
+/// How pictures are brought to a detector's input.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Stretch {
+    side: u32,
+    filter: Filter,
+}
+
+impl Stretch {
+    fn size(self) -> Size {
+        Size::new(self.side, self.side)
+    }
+
+    pub fn apply(self, picture: &Picture) -> Prepared {
+        Prepared { pixels: picture.resized(self.size(), self.filter).into_pixels(), original: picture.size() }
     }
 }
 
@@ -55,10 +66,20 @@ impl Detector {
             Thresholds { score: Self::DEFAULT_THRESHOLD, per_class: 10_000, per_image: 1000, ..Thresholds::SCORING };
         Self {
             model: model.valid(),
+            stretch: Stretch { side: model.config().image_size, filter: model.config().filter },
             device: device.clone().without_autodiff(),
             precision: Precision::best_for(device),
             thresholds,
         }
+    }
+
+    /// Predicts at another size than the model's own: a multiple of 32.
+    pub fn set_image_size(&mut self, side: u32) -> Result<(), String> {
+        YoloConfig::validate_size(side).map(|()| self.stretch.side = side)
+    }
+
+    pub(super) fn stretch(&self) -> Stretch {
+        self.stretch
     }
 
     /// The network.
@@ -78,16 +99,16 @@ impl Detector {
 
     /// [`detect`](Self::detect) for each of `pictures`, in batches, which is faster.
     pub fn detect_all(&self, pictures: &[Picture]) -> Vec<Vec<Detection>> {
-        let config = self.model.config();
+        let stretch = self.stretch();
         let batches = pictures
             .chunks(self.batch())
-            .map(|batch| batch.par_iter().map(|picture| Prepared::new(picture, config)).collect::<Vec<_>>());
+            .map(|batch| batch.par_iter().map(|picture| stretch.apply(picture)).collect::<Vec<_>>());
         batches.flat_map(|batch| self.run(&batch.iter().collect::<Vec<_>>())).collect()
     }
 
     /// Enough pictures to keep the kernels busy, and few enough that large sizes need little memory.
     pub(super) fn batch(&self) -> usize {
-        (8 * 416 * 416 / self.model.config().image_size.pow(2) as usize).clamp(1, 16)
+        (8 * 416 * 416 / self.stretch.side.pow(2) as usize).clamp(1, 16)
     }
 
     pub(super) fn run(&self, batch: &[&Prepared]) -> Vec<Vec<Detection>> {
@@ -95,7 +116,7 @@ impl Detector {
             return Vec::new();
         }
         let config = self.model.config();
-        let (grid, thresholds) = (Grid::new(config, Size::new(config.image_size, config.image_size)), self.thresholds);
+        let (grid, thresholds) = (Grid::new(config, self.stretch.size()), self.thresholds);
         let pixels = batch.iter().map(|prepared| &prepared.pixels[..]).collect::<Vec<_>>().concat();
         let logits = self
             .model

@@ -1,18 +1,19 @@
 //! Scores a detector on labelled images.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
 use surefoot_metrics::detection::{ClassScores, Evaluator, PROTOCOL, Scores};
 use surefoot_models::yolo::Thresholds;
-use surefoot_train::{Context, Evaluation, Metrics, Readers, SampleId, Skip, too_many_lost};
+use surefoot_train::{Context, Evaluation, Metrics, RunFolder, SampleId, Skip, too_many_lost};
 
-use super::corpus::{self, Corpus, Part, SCORED_SPLITS};
+use super::corpus::{self, Corpus, Part};
 use super::detector::{Prepared, weights_file};
-use super::{DataSource, Detector, Fault};
-use crate::runs::{SavedSplit, saved_recipe};
+use super::{DataSource, Detector, Fault, inference, splits};
+use crate::provenance::Provenance;
+use crate::runs::saved_recipe;
 use crate::{Error, Recipe, Watch};
 
 /// The result of [`evaluate`].
@@ -40,8 +41,8 @@ pub struct Scored {
 
 /// Scores `model`, a run folder or a weights file, on a `split` of the dataset at `data`.
 ///
-/// Without a `split` it takes the images that the run held out, or else the validation split. `adjust` may change the
-/// settings that it reads with, which are the run's own.
+/// Without a `split` it takes the images that the run validated on, or else the validation split. `adjust` may change the
+/// device, the runtime, `model.image_size` and how labels are read.
 pub fn evaluate(
     model: &Path,
     data: &Path,
@@ -49,33 +50,38 @@ pub fn evaluate(
     adjust: impl FnOnce(&mut Recipe) -> Result<(), Error>,
     watch: &Watch,
 ) -> Result<Scored, Error> {
-    let mut recipe = Recipe::load("yolov3")?;
-    if let Some(saved) = saved_recipe(model)? {
-        let data = saved.settings()?.data;
-        recipe.set("data.missing_labels", data.missing_labels)?;
-        recipe.set("data.exif", data.exif)?;
-    }
-    adjust(&mut recipe)?;
-    let settings = recipe.settings()?;
-    let context = settings.device.open(Readers::new(&settings.runtime, watch))?;
-    watch.begin("loading weights", 0);
-    let detector = Detector::load(model, &context.device).map_err(Error::refused)?;
-    let dataset = corpus::index(data, &settings.data, watch)?;
+    // A run's own weights files stand for the run too.
+    let is_run_s = [RunFolder::BEST, RunFolder::LAST].iter().any(|name| model.ends_with(name));
+    let run = model.parent().filter(|_| is_run_s).unwrap_or(model);
+    let as_trained = |recipe: &mut Recipe| {
+        if let Some(saved) = saved_recipe(run)? {
+            let data = saved.settings()?.data;
+            recipe.set("data.missing_labels", data.missing_labels)?;
+            recipe.set("data.exif", data.exif)?;
+        }
+        adjust(recipe)
+    };
+    let (detector, settings, context) = inference::open(model, as_trained, watch)?;
+    let dataset = corpus::index(data, &settings.data, detector.classes(), watch)?;
 
-    let held_out: HashSet<String> = SavedSplit::of(model)?.unwrap_or_default().held_out.into_iter().collect();
-    let saved = corpus::TRAINED_SPLITS.iter().find_map(|name| dataset.split(name)).and_then(|whole| {
-        let indices: Vec<usize> = (0..whole.len()).filter(|index| held_out.contains(whole.get(*index).name)).collect();
-        (!indices.is_empty()).then(|| whole.subset("saved validation", &indices))
-    });
-    let split = match saved.filter(|_| split.is_none_or(|name| name == "val")) {
+    let saved = Provenance::of(run)?.and_then(|run| splits::restore(&run, data, &dataset));
+    let split = match saved.filter(|saved| {
+        split.is_none_or(|name| name == "val" && (saved.name() == name || dataset.split(name).is_none()))
+    }) {
         Some(saved) => saved,
-        None => corpus::choose(
+        None => splits::choose(
             &dataset,
             &DataSource { split: split.map(str::to_owned), ..DataSource::at(data) },
-            &SCORED_SPLITS,
+            &splits::SCORED,
         )?
         .clone(),
     };
+    if splits::TRAINED.contains(&split.name()) {
+        tracing::warn!(
+            "scoring the `{}` split; any image of it that the model was trained on flatters the score",
+            split.name()
+        );
+    }
     let (name, count) = (split.name().to_owned(), split.len());
     let corpus =
         Arc::new(Corpus::of(detector.classes().to_vec(), vec![Part::new(data, &dataset, split, detector.classes())?]));
@@ -108,13 +114,7 @@ pub(super) fn score(
     corpus: &Arc<Corpus>,
     context: &Context,
 ) -> Result<Option<(Scores, Evaluation)>, Error> {
-    if corpus.validation().all(|(_, part)| part.countable().next().is_none()) {
-        let names: Vec<&str> = corpus.validation().map(|(_, part)| part.name.as_str()).collect();
-        return Err(Error::Refused(format!(
-            "there is no box to score against in {}. Choose data with labels, or train with --no-eval",
-            names.join(" or ")
-        )));
-    }
+    corpus.check_scorable().map_err(Error::Refused)?;
     (detector.precision, detector.thresholds) = (context.precision, Thresholds::SCORING);
     let ids = corpus
         .validation()
@@ -123,11 +123,10 @@ pub(super) fn score(
     let watch = &context.readers.watch;
     watch.begin(if context.rehearsal { "rehearsing an evaluation" } else { "evaluating" }, ids.len() as u64);
 
-    let (own, config) = (corpus.clone(), detector.model().config().clone());
+    let (own, stretch) = (corpus.clone(), detector.stretch());
     let batches = context.readers.prefetch(ids.chunks(detector.batch()).map(<[_]>::to_vec), move |ids, access| {
-        let read = |id| {
-            (id, access.read(id, || own.load(id).map(|(picture, objects)| (Prepared::new(&picture, &config), objects))))
-        };
+        let read =
+            |id| (id, access.read(id, || own.load(id).map(|(picture, objects)| (stretch.apply(&picture), objects))));
         ids.into_iter().map(read).collect::<Vec<_>>()
     });
     let (mut evaluator, mut unreadable, mut done) = (Evaluator::new(corpus.classes.len()), Vec::new(), 0);
@@ -148,7 +147,14 @@ pub(super) fn score(
         watch.advance(done);
     }
     if context.rehearsal {
-        return Ok(None);
+        let samples = corpus.validation().map(|(_, part)| part.split.len()).sum();
+        return match unreadable.first().filter(|_| too_many_lost(unreadable.len(), samples)) {
+            Some((id, reason)) => Err(Error::Refused(format!(
+                "too many of the {samples} validation images cannot be read, such as {}: {reason}. `surefoot check` lists them all",
+                corpus.name(*id)
+            ))),
+            None => Ok(None),
+        };
     }
     let scores = evaluator.finish().map_err(|cause| Error::Failed(cause.to_string()))?;
     let metrics = scores.named().into_iter().map(|(name, value)| (name.to_owned(), value)).collect();

@@ -15,9 +15,13 @@ mod demo;
 #[cfg(feature = "train")]
 mod evaluate;
 #[cfg(feature = "train")]
+mod inference;
+#[cfg(feature = "train")]
 mod predict;
 #[cfg(feature = "train")]
 mod settings;
+#[cfg(feature = "train")]
+mod splits;
 #[cfg(feature = "train")]
 mod task;
 

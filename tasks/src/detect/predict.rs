@@ -11,14 +11,16 @@ use serde::Serialize;
 use surefoot_data::picture::{self, Picture, PictureError};
 use surefoot_data::{Detection, draw};
 use surefoot_models::yolo::YoloConfig;
-use surefoot_train::{Readers, SampleId, within};
+use surefoot_train::{SampleId, within};
 
-use super::detector::{Prepared, weights_file};
-use super::{Detector, Fault};
+use super::detector::weights_file;
+use super::{Fault, inference};
 use crate::{Error, Recipe, Watch};
 
 /// Ends the name of a drawn picture, so that it never replaces an input or is taken for one.
 const DRAWN: &str = "predicted.jpg";
+/// Pictures are kept whole until they are drawn on, so large ones make smaller batches.
+const BATCH_BYTES: usize = 64 << 20;
 
 /// One object.
 #[derive(Clone, Debug, Serialize)]
@@ -67,7 +69,7 @@ pub struct Predictions {
 
 /// Runs `model`, a run folder or a weights file, over `inputs` (images, and folders of them) and writes into `out`.
 ///
-/// `adjust` may change the device and runtime settings.
+/// `adjust` may change the device, the runtime and `model.image_size`.
 pub fn predict(
     model: &Path,
     inputs: &[PathBuf],
@@ -77,13 +79,8 @@ pub fn predict(
     watch: &Watch,
 ) -> Result<Predictions, Error> {
     within("--threshold", threshold.into(), 0.0..=1.0).map_err(Error::Refused)?;
-    let mut recipe = Recipe::load("yolov3")?;
-    adjust(&mut recipe)?;
-    let settings = recipe.settings()?;
-    let context = settings.device.open(Readers::new(&settings.runtime, watch))?;
-    watch.begin("loading weights", 0);
-    let mut detector = Detector::load(model, &context.device).map_err(Error::refused)?;
-    (detector.precision, detector.thresholds.score) = (context.precision, threshold);
+    let (mut detector, _, context) = inference::open(model, adjust, watch)?;
+    detector.thresholds.score = threshold;
     watch.begin("looking for images", 0);
     let files = Arc::new(list(inputs, out)?);
     fs::create_dir_all(out).map_err(|cause| {
@@ -91,29 +88,33 @@ pub fn predict(
     })?;
 
     watch.begin("predicting", files.len() as u64);
-    let (own, config, step) = (files.clone(), detector.model().config().clone(), detector.batch());
-    let batches = context.readers.prefetch((0..files.len()).step_by(step), move |first, access| {
-        let read = |index: usize| {
-            let prepared = || Picture::open(&own[index].0).map(|picture| (Prepared::new(&picture, &config), picture));
-            (index, access.read(SampleId { source: 0, index }, prepared))
-        };
-        (first..own.len().min(first + step)).map(read).collect::<Vec<_>>()
+    let (own, stretch) = (files.clone(), detector.stretch());
+    let reads = context.readers.prefetch(0..files.len(), move |index, access| {
+        access.read(SampleId { source: 0, index }, || {
+            Picture::open(&own[index].0).map(|picture| (stretch.apply(&picture), picture))
+        })
     });
+    let mut reads = files.iter().zip(reads).peekable();
     let mut predictions = Predictions {
         weights: weights_file(model).display().to_string(),
         threshold,
         images: Vec::new(),
         skipped: Vec::new(),
     };
-    for batch in batches {
-        let mut readable = Vec::new();
-        for (index, read) in batch? {
-            match read {
-                Ok(read) => readable.push((&files[index], read)),
-                Err(skip) => {
-                    predictions.skipped.push(Fault::logged(files[index].0.display().to_string(), skip.into_reason()))
+    while reads.peek().is_some() {
+        let (mut readable, mut bytes) = (Vec::new(), 0);
+        while readable.len() < detector.batch()
+            && bytes < BATCH_BYTES
+            && let Some((paths, read)) = reads.next()
+        {
+            match read? {
+                Ok((prepared, picture)) => {
+                    bytes += picture.pixels().len();
+                    readable.push((paths, (prepared, picture)));
                 }
+                Err(skip) => predictions.skipped.push(Fault::logged(paths.0.display().to_string(), skip.into_reason())),
             }
+            watch.advance((predictions.images.len() + predictions.skipped.len() + readable.len()) as u64);
         }
         let detections = detector.run(&readable.iter().map(|(_, (prepared, _))| prepared).collect::<Vec<_>>());
         let config = detector.model().config();
@@ -122,7 +123,6 @@ pub fn predict(
             .zip(detections)
             .map(|((paths, (_, picture)), detections)| record(paths, picture, &detections, config));
         predictions.images.extend(drawn.collect::<Result<Vec<_>, _>>()?);
-        watch.advance((predictions.images.len() + predictions.skipped.len()) as u64);
     }
     if predictions.images.is_empty() {
         return Err(Error::refused(

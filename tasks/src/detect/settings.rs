@@ -105,15 +105,11 @@ impl Settings {
         if self.augment.sizes.is_empty() { vec![self.model.image_size] } else { self.augment.sizes.clone() }
     }
 
-    /// The settings that decide a run's result: not its name, its device, or where its files lie.
+    /// The settings that decide a run's result: not its name, its device, or where its data lies.
     pub fn identity(mut self) -> serde_json::Value {
         (self.name, self.about, self.device, self.runtime) = Default::default();
         self.data.sources.iter_mut().chain(&mut self.data.val).for_each(|source| source.path.clear());
-        if let Some(file) =
-            Path::new(&self.model.weights).file_name().filter(|_| !self.model.weights.starts_with("hf:"))
-        {
-            self.model.weights = file.to_string_lossy().into_owned();
-        }
+
         serde_json::json!(self)
     }
 }

@@ -20,7 +20,7 @@ use super::corpus::Corpus;
 use super::detector::weights_file;
 use super::evaluate::score;
 use super::{Detector, Settings};
-use crate::runs::SavedSplit;
+use crate::provenance::{Provenance, digest};
 use crate::{Error, Recipe, Watch, hub};
 
 pub struct DetectionTask {
@@ -57,7 +57,7 @@ fn open_weights(setting: &str, watch: &Watch) -> Result<Option<WeightsFile>, Err
 
 impl DetectionTask {
     /// Indexes the data and works out every setting that was left open. `saved` is the recipe of a run that resumes.
-    pub fn open(recipe: &Recipe, saved: Option<&Recipe>, watch: &Watch) -> Result<(Self, Recipe, SavedSplit), Error> {
+    pub fn open(recipe: &Recipe, saved: Option<&Recipe>, watch: &Watch) -> Result<(Self, Recipe, Provenance), Error> {
         let (mut recipe, asked) = (recipe.clone(), recipe.settings()?);
         let (corpus, _) = Corpus::open(&asked, watch)?;
         for (_, part) in corpus.training().chain(corpus.validation()) {
@@ -89,14 +89,20 @@ impl DetectionTask {
                 .for_each(|source| source.path = source.path.canonicalize().unwrap_or(source.path.clone()));
             recipe.set(key, sources)?;
         }
-        if asked.model.weights != "none" && Path::new(&asked.model.weights).exists() {
-            recipe.set("model.weights", std::path::absolute(&asked.model.weights).map_err(Error::refused)?)?;
+        let mut weights = None;
+        if asked.model.weights != "none" && !asked.model.weights.starts_with("hf:") {
+            let path = std::path::absolute(&asked.model.weights).map_err(Error::refused)?;
+            weights = Some(weights_file(&path))
+                .filter(|file| file.is_file())
+                .and_then(|file| std::fs::read(file).ok())
+                .map(|bytes| digest([bytes]));
+            recipe.set("model.weights", path)?;
         }
-        let split = corpus.saved_split();
+        let provenance = corpus.provenance(weights);
         Ok((
             Self { corpus: Arc::new(corpus), config, settings: recipe.settings()?, watch: watch.clone() },
             recipe,
-            split,
+            provenance,
         ))
     }
 
@@ -232,8 +238,11 @@ impl Task for DetectionTask {
         let side = u64::from(self.settings.training_sizes().into_iter().max().unwrap_or(0));
         let pixels = self.settings.train.batch as u64 * side * side;
         let activations = (pixels as f64 * model.activations_per_pixel()) as u64 * size_of::<f32>() as u64;
+        let sizes = self.corpus.parts.iter().flat_map(|part| part.split.iter().filter_map(|record| record.size()));
+        let largest = sizes.map(|size| u64::from(size.width) * u64::from(size.height)).max().unwrap_or(0);
+        // A worker holds its samples as well as their batch, and up to three decoded pictures: two, and their blend.
         Footprint {
-            batch: 3 * pixels,
+            batch: 3 * (2 * pixels + 3 * largest),
             activations,
             index: self.corpus.parts.iter().map(|part| part.split.heap_bytes() as u64).sum(),
         }

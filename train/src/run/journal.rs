@@ -21,6 +21,7 @@ pub struct Journal<T> {
     /// When this process took the run up, and the seconds that others had spent on it.
     clock: (Instant, f64),
     refreshed: Instant,
+    losses_checked: usize,
 }
 
 impl<T: Task> Journal<T> {
@@ -42,6 +43,7 @@ impl<T: Task> Journal<T> {
             meter: Meter::default(),
             clock: (now, 0.0),
             refreshed: now,
+            losses_checked: 0,
         }
     }
 
@@ -62,6 +64,9 @@ impl<T: Task> Journal<T> {
         if let Some(best) = self.summary.best.clone().filter(|best| self.is_best(best.score)) {
             self.position.best = Some(best);
         }
+        if !self.folder.path().join(RunFolder::BEST).exists() {
+            (self.position.best, self.summary.evaluated_step) = (None, None);
+        }
         let (lost, task) = (self.position.ledger.lost(), self.task.clone());
         self.watch.begin("trying lost samples again", lost.len() as u64);
         let probes =
@@ -72,7 +77,25 @@ impl<T: Task> Journal<T> {
             }
             self.watch.advance(done);
         }
-        self.position.ledger.check_samples(&*self.task).map_err(TrainError::Failed)
+        self.check_losses(true)
+    }
+
+    /// Applies the limits on lost samples. The task's own test may scan all its labels, so unless this is `thorough`
+    /// it waits until the losses have grown by an eighth.
+    fn check_losses(&mut self, thorough: bool) -> Result<(), TrainError> {
+        let ledger = &self.position.ledger;
+        ledger.check_samples(&*self.task).map_err(TrainError::Failed)?;
+        if thorough || ledger.lost_count() * 8 > self.losses_checked * 9 {
+            self.losses_checked = ledger.lost_count();
+            self.task.check_losses(&ledger.lost()).map_err(TrainError::Failed)?;
+        }
+        Ok(())
+    }
+
+    /// Fails a run whose steps are all done, if it may not be called finished.
+    pub fn check_end(&mut self) -> Result<(), TrainError> {
+        self.check_losses(true)?;
+        self.position.ledger.check_end(self.position.step).map_err(TrainError::Failed)
     }
 
     /// Writes the run's `papers` and its first records.
@@ -110,9 +133,9 @@ impl<T: Task> Journal<T> {
         let (time, Position { step, best, ledger, .. }) = (self.time(), &self.position);
         let summary = &mut self.summary;
         (summary.step, summary.time, summary.best) = (*step, time, best.clone());
-        (summary.skipped_samples, summary.skipped_steps) = (ledger.lost().len(), ledger.skipped_steps);
+        (summary.skipped_samples, summary.skipped_steps) = (ledger.lost_count(), ledger.skipped_steps);
         (summary.activity, summary.peak_memory_mb) =
-            (self.watch.activity().name, summary.peak_memory_mb.max(memory::resident_mb()));
+            (self.watch.activity().name, summary.peak_memory_mb.max(memory::peak_mb()));
         self.refreshed = Instant::now();
         self.folder.write_summary(summary)
     }
@@ -128,7 +151,7 @@ impl<T: Task> Journal<T> {
                 news = true;
             }
         }
-        if news { self.position.ledger.check_samples(&*self.task).map_err(TrainError::Failed) } else { Ok(()) }
+        if news { self.check_losses(false) } else { Ok(()) }
     }
 
     /// Logs a step over `samples` that lasted `seconds`, and fails if too many were skipped.
@@ -150,8 +173,9 @@ impl<T: Task> Journal<T> {
         if record.step == 1 || self.refreshed.elapsed() > REFRESH { self.refresh() } else { Ok(()) }
     }
 
+    /// A tie goes to the later weights, which have learnt more.
     pub fn is_best(&self, score: f64) -> bool {
-        self.position.best.as_ref().is_none_or(|best| score > best.score)
+        self.position.best.as_ref().is_none_or(|best| score >= best.score)
     }
 
     /// Records an evaluation, whose weights are saved.

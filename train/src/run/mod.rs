@@ -41,8 +41,11 @@ impl<T: Task> Training<T> {
     pub fn run(self) -> Result<Summary, TrainError> {
         self.config.validate().and_then(|()| self.runtime.validate()).map_err(TrainError::Refused)?;
         let total = self.config.total_steps(self.task.batches_per_epoch());
-        if let Some(summary) =
-            self.folder.summary().filter(|summary| summary.status == Status::Finished && summary.step == total)
+        let has_weights = [RunFolder::LAST, RunFolder::BEST].iter().all(|name| self.folder.path().join(name).exists());
+        if let Some(summary) = self
+            .folder
+            .summary()
+            .filter(|summary| summary.status == Status::Finished && summary.step == total && has_weights)
         {
             tracing::info!("{} is already finished, at step {total}", self.folder.path().display());
             return Ok(summary);

@@ -60,7 +60,12 @@ impl<T: Task> Session<T> {
             let saved = self.save(trainee, &mut progress).and_then(|()| self.publish(trainee, &mut progress, false));
             outcome = match outcome {
                 Ok(()) | Err(TrainError::Stopped) => settled.and(saved).and(outcome),
-                Err(error) => Err(TrainError::Failed(error.to_string())),
+                Err(error) => Err(TrainError::Failed(match saved {
+                    Err(unsaved) if unsaved != error => {
+                        format!("{error}\nThe run could not be saved either: {unsaved}")
+                    }
+                    _ => error.to_string(),
+                })),
             };
         }
         self.journal.close(outcome)
@@ -88,7 +93,7 @@ impl<T: Task> Session<T> {
             }
             if done == total {
                 self.settle(progress.unread.take())?;
-                return self.journal.position.ledger.check_whole_run(total).map_err(TrainError::Failed);
+                return self.journal.check_end();
             }
             if watch.activity().name != "training" {
                 watch.begin("training", total);
@@ -171,7 +176,7 @@ impl<T: Task> Session<T> {
         let Some(stage) = self.config.stages.get(index) else { return Ok(()) };
         tracing::info!("stage {} of {}: {}", index + 1, self.config.stages.len(), stage.name);
         if done > 0 && self.timetable.stage(done - 1) != index {
-            self.optimiser.restart();
+            trainee.change_model(|model| self.optimiser.restart(model));
         }
         trainee.setting.stage = index;
         let mut trainable = self.trainable.iter();

@@ -31,14 +31,7 @@ pub fn prepare<T: Task>(training: Training<T>, total: u64) -> Result<(Session<T>
     watch.begin("building the model", 0);
     let model = task.model(config.seed, &device).train();
     let parameters: Vec<Parameter> = parameters::list(&model).into_iter().map(|(parameter, _)| parameter).collect();
-    let weight_bytes = parameters.iter().map(|parameter| (parameter.count() * size_of::<f32>()) as u64).sum::<u64>();
-    // The weights, their gradients, and the optimiser's state.
-    memory::fit(
-        &mut readers,
-        task.footprint(&model),
-        weight_bytes * (2 + Optimiser::slots(&config.optimiser)),
-        &runtime,
-    )?;
+    memory::fit(&mut readers, task.footprint(&model), &parameters, Optimiser::slots(&config.optimiser), &runtime)?;
 
     watch.begin("loading weights", 0);
     let checkpoint = Checkpoint::newest(&journal.folder)?;
@@ -63,6 +56,12 @@ pub fn prepare<T: Task>(training: Training<T>, total: u64) -> Result<(Session<T>
         )));
     }
     let timetable = Timetable::new(&config, position.planned, total);
+    if position.step == position.planned && position.step < total {
+        tracing::info!(
+            "extending the run: at its new length the rate goes on from {:.2e}",
+            timetable.rate(position.step)
+        );
+    }
     if let Some(stage) = timetable.empty_stage() {
         return Err(TrainError::Refused(format!(
             "{total} steps leave none for the stage `{}`; ask for more",

@@ -110,3 +110,18 @@ fn a_panic_in_the_model_fails_the_run_and_loses_no_step() {
     Toy::new(|_| Fault::None).train(folder.path(), config(10)).unwrap();
     assert_eq!(state(folder.path(), 10), state(run(10, |_| Fault::None).0.path(), 10));
 }
+
+#[test]
+fn a_run_that_ends_without_recovering_never_finishes() {
+    let diverges = |index| if index >= 4 * 37 { Fault::NotANumber } else { Fault::None };
+    assert_fails(run(40, diverges), "all of the last 3");
+    // Trying again takes the run to its last step, and must not turn the failure into a success.
+    let (folder, toy) = (
+        tempdir().unwrap(),
+        Toy::new(|index| if (100..184).contains(&index) { Fault::NotANumber } else { Fault::None }),
+    );
+    for _ in 0..4 {
+        assert!(matches!(toy.train(folder.path(), config(50)), Err(TrainError::Failed(_))));
+    }
+    assert_eq!((summary(&folder).status, summary(&folder).step), (Status::Failed, 50));
+}

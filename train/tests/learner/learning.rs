@@ -137,3 +137,12 @@ fn as_a_burn_data_loader_it_gives_the_same_batches_with_any_workers() {
     assert_eq!((one.len(), &one[0][..]), (38, &[8, 46, 10, 11][..]));
     assert_eq!(one, many);
 }
+
+#[test]
+fn a_frozen_part_is_saved_as_later_stages_saw_it() {
+    let (folder, mut config) = (tempdir().unwrap(), two_stages([&[], &["slope"]]));
+    config.optimiser.ema = 0.9;
+    sound().train(folder.path(), config).unwrap();
+    let trained = state(folder.path(), 8).into_iter().find(|(name, _)| name == "model/slope").unwrap().1;
+    assert_eq!(trained, published(folder.path())[0].to_le_bytes());
+}
