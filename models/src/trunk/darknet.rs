@@ -6,22 +6,26 @@ use surefoot_ops::{Activation, PoolSpec};
 use super::{Block, Skip};
 use crate::layers::{ConvConfig, ConvNorm};
 
+/// Of Darknet's activation, below zero.
+pub const SLOPE: f32 = 0.1;
+
 /// Darknet's convolution, norm and leaky ReLU.
 pub fn unit(conv: ConvConfig, device: &Device) -> ConvNorm {
-    conv.init_with_norm(Activation::Leaky(0.1), device)
+    conv.init_with_norm(Activation::Leaky(SLOPE), device)
 }
 
-pub fn darknet53(device: &Device) -> Vec<Vec<Block>> {
-    let stem = vec![Block::plain(unit(ConvConfig::new([3, 32], 3), device))];
+pub fn darknet53(slope: f32, device: &Device) -> Vec<Vec<Block>> {
+    let unit = |conv: ConvConfig| conv.init_with_norm(Activation::Leaky(slope), device);
+    let stem = vec![Block::plain(unit(ConvConfig::new([3, 32], 3)))];
     let stages = [(64, 1), (128, 2), (256, 8), (512, 8), (1024, 4)].map(|(width, units)| {
         let (narrow, widen) = (ConvConfig::new([width, width / 2], 1), ConvConfig::new([width / 2, width], 3));
         let residual = |_| Block {
             pool: None,
-            convs: vec![unit(narrow, device), unit(widen, device)],
+            convs: vec![unit(narrow), unit(widen)],
             shortcut: None,
             skip: Skip::AfterActivation,
         };
-        [Block::plain(unit(widen.with_stride(2), device))].into_iter().chain((0..units).map(residual)).collect()
+        [Block::plain(unit(widen.with_stride(2)))].into_iter().chain((0..units).map(residual)).collect()
     });
     [stem].into_iter().chain(stages).collect()
 }

@@ -16,6 +16,8 @@ use crate::layers::{ConvNorm, chain};
 pub enum TrunkKind {
     /// Darknet-53.
     Darknet53,
+    /// Darknet-53 as in timm, whose leaky ReLU has a slope of 0.01.
+    Darknet53Timm,
     /// The seven convolutions of YOLOv3-tiny.
     DarknetTiny,
     /// ResNet-18, as in torchvision and timm.
@@ -32,7 +34,8 @@ impl TrunkKind {
     /// The network, with zero kernels.
     pub fn init(self, device: &Device) -> Trunk {
         let stages = match self {
-            Self::Darknet53 => darknet::darknet53(device),
+            Self::Darknet53 => darknet::darknet53(darknet::SLOPE, device),
+            Self::Darknet53Timm => darknet::darknet53(0.01, device),
             Self::DarknetTiny => darknet::tiny(device),
             Self::Resnet18 => resnet::Layout::basic([2, 2, 2, 2]).init(device),
             Self::Resnet34 => resnet::Layout::basic([3, 4, 6, 3]).init(device),

@@ -8,6 +8,7 @@ use surefoot_ops::parameters::{self, Parameter};
 
 use super::names::{Scheme, paddle_neck_name};
 use super::{Transfer, WeightsError, WeightsFile};
+use crate::trunk::TrunkKind;
 
 /// A file whose names were recognised.
 pub struct Foreign<'a> {
@@ -32,6 +33,16 @@ impl<'a> Foreign<'a> {
             let problem = "its names are not those of a ResNet or Darknet-53 from torchvision, timm or PaddleDetection";
             WeightsError::Misfit { path: file.path().to_owned(), problem: problem.into() }
         })
+    }
+
+    /// Refuses a `trunk` that has the file's shapes and would still compute something else with its weights.
+    pub fn check_suits(&self, trunk: TrunkKind) -> Result<(), WeightsError> {
+        let needed = match (self.scheme, trunk) {
+            (Scheme::TimmDarknet, TrunkKind::Darknet53) => "darknet53-timm",
+            (Scheme::PaddleDarknet, TrunkKind::Darknet53Timm) => "darknet53",
+            _ => return Ok(()),
+        };
+        Err(self.misfit(format!("they were trained with another activation, which `--set model.trunk={needed}` has")))
     }
 
     /// Loads the part of `model` named `trunk`, and a YOLOv3 neck if the file has one.

@@ -69,7 +69,11 @@ impl Yolo {
                 let device = self.device();
                 self.start_from_detector(&Self::from_file(file, &device)?, file.path())
             }
-            None => Foreign::recognise(file)?.load_into(self),
+            None => {
+                let foreign = Foreign::recognise(file)?;
+                foreign.check_suits(self.config().trunk)?;
+                foreign.load_into(self)
+            }
         }
     }
 

@@ -107,3 +107,12 @@ fn weights_of_format_1_open() {
     assert_eq!(model.config(), &config(TrunkKind::DarknetTiny, 2));
     assert!(named(&model).iter().all(|(_, values)| values.iter().all(|value| *value == 0.0)));
 }
+
+#[test]
+fn a_trunk_with_the_same_shapes_and_another_activation_is_refused() {
+    let file = NamedTempFile::new().unwrap();
+    fill::write_checkpoint(file.path(), &[("stem.conv1.conv.weight".into(), vec![32, 3, 3, 3])]);
+    let outcome =
+        config(TrunkKind::Darknet53, 1).init(0, &Device::flex()).start_from(&WeightsFile::open(file.path()).unwrap());
+    assert!(outcome.is_err_and(|error| error.to_string().contains("model.trunk=darknet53-timm")));
+}

@@ -3,9 +3,9 @@
 use surefoot_train::{Status, Summary, TrainError};
 use tempfile::{TempDir, tempdir};
 
-use crate::toy::{BATCH, Fault, Toy, config, events, state};
+use crate::toy::{BATCH, Fault, Faults, Toy, config, events, state};
 
-fn run(steps: u64, fault: fn(usize) -> Fault) -> (TempDir, Result<Summary, TrainError>) {
+fn run(steps: u64, fault: Faults) -> (TempDir, Result<Summary, TrainError>) {
     let folder = tempdir().unwrap();
     let outcome = Toy::new(fault).train(folder.path(), config(steps));
     (folder, outcome)
@@ -27,7 +27,7 @@ fn assert_fails(outcome: (TempDir, Result<Summary, TrainError>), cause: &str) ->
 #[test]
 fn an_empty_or_non_finite_step_changes_nothing_and_is_counted() {
     let before = state(run(4, |_| Fault::None).0.path(), 4);
-    let faults: [(fn(usize) -> Fault, &str); 3] = [
+    let faults: [(Faults, &str); 3] = [
         (|index| if index == 17 { Fault::EmptiesBatch } else { Fault::None }, "the batch is empty"),
         (|index| if index == 17 { Fault::NotANumber } else { Fault::None }, "loss_fit is not finite"),
         (|index| if index == 17 { Fault::SteepGradient } else { Fault::None }, "the gradient"),

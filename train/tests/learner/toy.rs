@@ -42,16 +42,19 @@ pub enum Fault {
     Stop,
 }
 
+/// The fault of each sample.
+pub type Faults = fn(usize) -> Fault;
+
 /// Sample `i` is the `i`-th of every epoch, so step `s` has samples `4(s − 1)` to `4s − 1`.
 #[derive(Clone)]
 pub struct Toy {
-    pub fault: fn(usize) -> Fault,
+    pub fault: Faults,
     pub batch: usize,
     pub watch: Watch,
 }
 
 impl Toy {
-    pub fn new(fault: fn(usize) -> Fault) -> Self {
+    pub fn new(fault: Faults) -> Self {
         Self { fault, batch: BATCH, watch: Watch::default() }
     }
 
