@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import random
+import statistics
 import subprocess
 import tempfile
 import time
@@ -18,20 +19,22 @@ def resident_mb(pid: int) -> float:
 
 
 def soak(binary: Path, data: Path, steps: int, scratch: Path) -> None:
-    """Trains with changing sizes, evaluations and checkpoints, and prints the most memory seen in each tenth."""
+    """Trains with changing sizes, evaluations and checkpoints, and prints the memory held in each tenth."""
     settings = ["--steps", str(steps), "--batch", "2", "--image-size", "64", "--set", "augment.sizes=[32,64,96]"]
     command = [str(binary), "train", "yolov3-tiny", str(data), "--out", str(scratch / "run"), *settings]
-    peaks = [0.0] * 10
+    seen: list[list[float]] = [[] for _ in range(10)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:
             summary = scratch / "run" / "summary.json"
             if summary.exists():
                 tenth = min(9, json.loads(summary.read_text())["step"] * 10 // steps)
-                peaks[tenth] = max(peaks[tenth], resident_mb(process.pid))
+                seen[tenth].append(resident_mb(process.pid))
             time.sleep(0.05)
     if process.returncode != 0:
         raise SystemExit(f"the run exited with {process.returncode}")
-    print(f"Most memory in each tenth of {steps} steps, MB:", *(f"{peak:.0f}" for peak in peaks))
+    medians = [f"{statistics.median(tenth):.0f}" for tenth in seen if tenth]
+    print(f"Median memory in each tenth of {steps} steps, MB:", *medians)
+    print(f"Peak, MB: {json.loads(summary.read_text())['peak_memory_mb']}")
 
 
 def write_coco(path: Path, boxes: int) -> None:
