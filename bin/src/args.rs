@@ -247,7 +247,7 @@ impl RunFlags {
 impl DeviceFlags {
     pub fn apply(&self, recipe: &mut Recipe) -> Result<(), Error> {
         set_if(recipe, "device.kind", self.device.as_ref())?;
-        set_if(recipe, "device.precision", self.precision.as_deref().map(str::to_lowercase))?;
+        set_if(recipe, "device.precision", self.precision.as_ref())?;
         set_if(recipe, "runtime.workers", self.workers)?;
         self.set.iter().try_for_each(|assignment| recipe.assign(assignment))
     }

@@ -12,14 +12,16 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
-/// Without a terminal, an activity is named once it has lasted this long, and again at intervals.
+/// Without a terminal, an activity is named once it has lasted this long. Counted ones also come at intervals.
 const FIRST_LINE: Duration = Duration::from_millis(1500);
 const LATER_LINES: Duration = Duration::from_secs(10);
 
 pub struct Display {
     bar: ProgressBar,
     shown: (String, u64),
-    next_line: Instant,
+    /// When the activity that is shown will have lasted long enough to be named, until it has been.
+    first_line: Option<Instant>,
+    last_line: Instant,
 }
 
 impl Display {
@@ -34,7 +36,7 @@ impl Display {
             .event_format(Plain)
             .with_writer(move || AboveBar(above.clone()));
         tracing_subscriber::registry().with(lines).with(filter).init();
-        Self { bar, shown: Default::default(), next_line: Instant::now() }
+        Self { bar, shown: Default::default(), first_line: None, last_line: Instant::now() }
     }
 
     pub fn show(&mut self, Activity { name, done, total, note }: Activity) {
@@ -45,14 +47,16 @@ impl Display {
             );
             self.bar.set_prefix(name.clone());
             self.bar.set_length(total);
-            (self.shown, self.next_line) = ((name.clone(), total), Instant::now() + FIRST_LINE);
+            (self.shown, self.first_line) = ((name.clone(), total), Some(Instant::now() + FIRST_LINE));
         }
         if io::stderr().is_terminal() && !self.bar.is_hidden() {
             self.bar.set_position(done);
             // On two lines, so that a narrow terminal shows it all.
             self.bar.set_message(note.replacen(" | lr", "\nlr", 1));
-        } else if Instant::now() >= self.next_line && !name.is_empty() {
-            self.next_line = Instant::now() + LATER_LINES;
+        } else if self.first_line.is_some_and(|due| Instant::now() >= due)
+            || (total > 0 && self.last_line.elapsed() >= LATER_LINES)
+        {
+            (self.first_line, self.last_line) = (None, Instant::now());
             let count = if total > 0 { format!(" {done}/{total}") } else { String::new() };
             tracing::info!("{name}{count}{}{note}", if note.is_empty() { "" } else { " | " });
         }

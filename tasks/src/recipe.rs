@@ -78,6 +78,9 @@ impl Recipe {
 
     fn parse(text: &str, name: &str) -> Result<Self, Error> {
         let mut changes: DocumentMut = text.parse().map_err(Error::refused)?;
+        if changes.is_empty() {
+            return Err(Error::refused("it holds no setting; `surefoot recipes NAME` prints one to start from"));
+        }
         let mut recipe = match changes.remove("base") {
             Some(base) => Self::built_in(
                 base.as_str().ok_or_else(|| Error::refused("`base` must be a built-in recipe's name, in quotes"))?,
@@ -161,11 +164,14 @@ impl Recipe {
             )));
         };
         value.decor_mut().clear();
-        let shown = value.to_string();
-        *place = Item::Value(value);
-        changed
-            .typed()
-            .map_err(|cause| Error::Refused(format!("`{key}` cannot be {shown:.200}: {}", cause.message())))?;
+        *place = Item::Value(value.clone());
+        if let Err(cause) = changed.typed() {
+            // Choices are in lower case, and people write SGD and AdamW. Free text is never refused, so never changed.
+            let lowered =
+                value.as_str().map(str::to_lowercase).filter(|lowered| Some(lowered.as_str()) != value.as_str());
+            let refusal = Error::Refused(format!("`{key}` cannot be {:.200}: {}", value.to_string(), cause.message()));
+            return lowered.and_then(|lowered| self.replace(key, lowered.into()).ok()).ok_or(refusal);
+        }
         changed.changes.push(key.to_owned());
         *self = changed;
         Ok(())
@@ -236,6 +242,20 @@ mod tests {
             let settings = Recipe::load(folder.path().join("mine.toml")).unwrap().settings().unwrap();
             assert_eq!((settings.name.as_str(), settings.train.epochs, settings.train.stages.len()), ("mine", 3, 1));
         }
+    }
+
+    #[test]
+    fn a_choice_may_be_in_any_letter_case_and_text_keeps_its_own() {
+        let settings = Recipe::parse("name = 'Mine'\ntrain.optimiser.kind = 'AdamW'", "x").unwrap().settings().unwrap();
+        assert_eq!(
+            (settings.name.as_str(), settings.train.optimiser.kind),
+            ("Mine", surefoot_train::OptimiserKind::AdamW)
+        );
+    }
+
+    #[test]
+    fn an_empty_file_is_not_taken_for_the_default_recipe() {
+        assert!(Recipe::parse("# nothing\n", "x").unwrap_err().to_string().contains("no setting"));
     }
 
     #[test]

@@ -60,7 +60,7 @@ impl DetectionTask {
     pub fn open(recipe: &Recipe, saved: Option<&Recipe>, watch: &Watch) -> Result<(Self, Recipe, Provenance), Error> {
         let (mut recipe, asked) = (recipe.clone(), recipe.settings()?);
         let (corpus, _) = Corpus::open(&asked, watch)?;
-        for (_, part) in corpus.training().chain(corpus.validation()) {
+        for (_, part) in corpus.training().chain(corpus.validation().filter(|_| asked.runtime.evaluate)) {
             tracing::info!(
                 "{} on {} images: {}",
                 if part.draws > 0 { "training" } else { "validating" },

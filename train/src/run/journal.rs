@@ -10,6 +10,7 @@ use crate::{Best, Evaluation, Readers, RunFolder, SampleId, Status, Summary, Tas
 
 /// How often the summary is brought up to date between other events.
 const REFRESH: Duration = Duration::from_secs(5);
+const TRAINING: &str = "training";
 
 pub struct Journal<T> {
     pub folder: RunFolder,
@@ -18,6 +19,8 @@ pub struct Journal<T> {
     task: Arc<T>,
     watch: Watch,
     meter: Meter,
+    /// The figures of the latest step.
+    note: String,
     /// When this process took the run up, and the seconds that others had spent on it.
     clock: (Instant, f64),
     refreshed: Instant,
@@ -41,6 +44,7 @@ impl<T: Task> Journal<T> {
             task,
             watch,
             meter: Meter::default(),
+            note: String::new(),
             clock: (now, 0.0),
             refreshed: now,
             losses_checked: 0,
@@ -154,10 +158,19 @@ impl<T: Task> Journal<T> {
         if news { self.check_losses(false) } else { Ok(()) }
     }
 
+    /// Shows that training goes on, whatever came between.
+    pub fn show_progress(&self) {
+        if self.watch.activity().name != TRAINING {
+            self.watch.begin(TRAINING, self.summary.steps);
+        }
+        self.watch.advance(self.position.step);
+        self.watch.annotate(self.note.clone());
+    }
+
     /// Logs a step over `samples` that lasted `seconds`, and fails if too many were skipped.
     pub fn step(&mut self, record: &StepRecord, samples: &[SampleId], seconds: f64) -> Result<(), TrainError> {
         self.folder.log(&Event::Step(record))?;
-        self.watch.annotate(self.meter.describe(record, seconds, self.summary.steps));
+        self.note = self.meter.describe(record, seconds, self.summary.steps);
         if record.skipped {
             let reason = match record.terms.iter().find(|(_, value)| !value.is_finite()) {
                 Some((name, _)) => format!("{name} is not finite"),

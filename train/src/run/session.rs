@@ -77,8 +77,7 @@ impl<T: Task> Session<T> {
         loader: &Loader<T>,
         progress: &mut Progress,
     ) -> Result<(), TrainError> {
-        let (watch, total, per_step) =
-            (self.context.readers.watch.clone(), self.timetable.total, self.config.accumulate as u64);
+        let (total, per_step) = (self.timetable.total, self.config.accumulate as u64);
         let steps_per_epoch = trainee.setting.task.batches_per_epoch() as u64 / per_step;
         let mut batches = loader.batches(self.journal.position.step * per_step..total * per_step);
         let mut stage = None;
@@ -95,10 +94,7 @@ impl<T: Task> Session<T> {
                 self.settle(progress.unread.take())?;
                 return self.journal.check_end();
             }
-            if watch.activity().name != "training" {
-                watch.begin("training", total);
-            }
-            watch.advance(done);
+            self.journal.show_progress();
 
             let started = Instant::now();
             let loaded = batches.by_ref().take(per_step as usize);
