@@ -106,6 +106,18 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// List the devices and libraries that were found, and how to get the missing ones
+    Doctor {
+        /// The device to open
+        #[arg(long, default_value = "auto")]
+        device: String,
+        /// Hold every tuned op on that device against its portable body on the CPU
+        #[arg(long)]
+        ops: bool,
+        /// Print the result as JSON
+        #[arg(long)]
+        json: bool,
+    },
 }
 
 #[derive(Args)]
@@ -168,7 +180,7 @@ pub struct RunFlags {
 
 #[derive(Args)]
 pub struct DeviceFlags {
-    /// auto or cpu
+    /// auto, cpu, cuda[:N], tch[:cpu|N] or wgpu[:N]
     #[arg(long)]
     device: Option<String>,
     /// The format of convolutions. auto is bf16 where the hardware has it

@@ -12,12 +12,12 @@ use crate::text;
 /// What a command has to print, and why it then exits with an error, if it does.
 pub struct Outcome {
     text: String,
-    refusal: Option<String>,
+    error: Option<Error>,
 }
 
 impl From<String> for Outcome {
     fn from(text: String) -> Self {
-        Self { text, refusal: None }
+        Self { text, error: None }
     }
 }
 
@@ -29,7 +29,7 @@ impl Outcome {
             Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
                 Err(Error::Failed(format!("cannot print the result: {cause}")))
             }
-            _ => self.refusal.map_or(Ok(()), |refusal| Err(Error::Refused(refusal))),
+            _ => self.error.map_or(Ok(()), Err),
         }
     }
 }
@@ -63,7 +63,10 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
         }
         Command::Check { job, json } => {
             let checked = surefoot::check(&job.recipe()?, watch)?;
-            return Ok(Outcome { text: render(&checked, json, text::checked)?, refusal: checked.refusal });
+            return Ok(Outcome {
+                text: render(&checked, json, text::checked)?,
+                error: checked.refusal.map(Error::Refused),
+            });
         }
         Command::Eval { model, data, split, json, flags } => render(
             &surefoot::evaluate(&model, &data, split.as_deref(), |recipe| flags.apply(recipe), watch)?,
@@ -73,6 +76,11 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
         Command::Predict { model, inputs, out, threshold, json, flags } => {
             let predictions = surefoot::predict(&model, &inputs, &out, threshold, |recipe| flags.apply(recipe), watch)?;
             render(&predictions, json, |predictions| text::predictions(predictions, &out))?
+        }
+        Command::Doctor { device, ops, json } => {
+            let diagnosis = surefoot::doctor(&device, ops, watch)?;
+            let kind = if diagnosis.device.is_some() { Error::Failed } else { Error::Refused };
+            return Ok(Outcome { text: render(&diagnosis, json, text::diagnosis)?, error: diagnosis.fault.map(kind) });
         }
         Command::Recipes { recipe: Some(recipe) } => Recipe::load(recipe)?.to_string(),
         Command::Recipes { recipe: None } => text::recipes()?,

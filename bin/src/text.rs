@@ -4,7 +4,7 @@ use std::path::Path;
 
 use surefoot::detect::{Checked, Demo, Predictions, Scored, Speed};
 use surefoot::learner::{Metrics, RunFolder};
-use surefoot::{Error, Recipe, Summary};
+use surefoot::{Diagnosis, Error, Recipe, Summary};
 
 fn headline(metrics: &Metrics) -> String {
     let figures = ["ap", "ap50"].into_iter().filter_map(|name| Some(format!("{name} {:.3}", metrics.get(name)?)));
@@ -103,4 +103,17 @@ pub fn speed(speed: &Speed) -> String {
         speed.predict_ms,
         speed.predict_images_per_second
     )
+}
+
+pub fn diagnosis(diagnosis: &Diagnosis) -> String {
+    let width = diagnosis.findings.iter().map(|finding| finding.subject.len()).max().unwrap_or(0);
+    let findings = diagnosis.findings.iter().map(|finding| {
+        format!("{:7}  {:width$}  {}", if finding.found { "found" } else { "missing" }, finding.subject, finding.detail)
+    });
+    let device = diagnosis.device.iter().map(|device| format!("\ndevice: {device}"));
+    let wrong: Vec<String> =
+        diagnosis.ops.iter().filter_map(|op| Some(format!("wrong: {}: {}", op.case, op.mismatch.as_ref()?))).collect();
+    let total = diagnosis.ops.len();
+    let tally = (total > 0).then(|| format!("ops: {} of {total} checks hold", total - wrong.len()));
+    findings.chain(device).chain(wrong).chain(tally).collect::<Vec<_>>().join("\n")
 }

@@ -3,7 +3,7 @@
 use burn::module::{Module, Param};
 use burn::tensor::{Device, Tensor, TensorData};
 use rand::RngExt;
-use surefoot_data::random;
+use surefoot_data::{Size, random};
 use surefoot_ops::{self as ops, Activation, ConvSpec, Moments, Norm, Pass, Pending, Residual, parameters};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -63,7 +63,7 @@ fn spec(weight: &Tensor<4>, stride: usize, pass: &Pass) -> ConvSpec {
     ConvSpec { stride, padding: weight.dims()[1] / 2, precision: pass.precision }
 }
 
-/// A convolution with a bias.
+/// A convolution with a bias. Its result is f32 on every device.
 #[derive(Module, Debug)]
 pub struct Conv {
     weight: Param<Tensor<4>>,
@@ -76,7 +76,7 @@ impl Conv {
     pub fn forward(&self, input: Tensor<4>, pass: &Pass) -> Tensor<4> {
         let weight = self.weight.val();
         let spec = spec(&weight, self.stride, pass);
-        ops::conv(input, weight, spec) + self.bias.val().unsqueeze()
+        ops::add_bias(ops::conv(input, weight, spec), self.bias.val())
     }
 }
 
@@ -121,10 +121,10 @@ impl ConvNorm {
                 Moments { mean: self.mean.val(), variance: self.variance.val() },
             );
         }
-        let (output, moments) = ops::batch_norm(ops::conv(input, weight, spec), norm);
-        let unbiased = moments.variance * (count as f32 / (count - 1) as f32);
-        pass.defer(Pending { id: self.mean.id, observed: moments.mean, share: MOMENTUM });
-        pass.defer(Pending { id: self.variance.id, observed: unbiased, share: MOMENTUM });
+        let (output, observed) = ops::batch_norm(ops::conv(input, weight, spec), norm);
+
+        pass.defer(Pending { id: self.mean.id, observed: observed.mean, share: MOMENTUM });
+        pass.defer(Pending { id: self.variance.id, observed: observed.unbiased_variance, share: MOMENTUM });
         output
     }
 
@@ -137,6 +137,13 @@ impl ConvNorm {
     pub fn stride(&self) -> usize {
         self.stride
     }
+}
+
+/// The RGB bytes of images of one `size`, back to back, as `[batch, height, width, 3]`.
+pub fn pixel_array(pixels: Vec<u8>, size: Size) -> TensorData {
+    let (height, width) = (size.height as usize, size.width as usize);
+    let shape = [pixels.len() / (height * width * 3), height, width, 3];
+    TensorData::new(pixels, shape)
 }
 
 /// Runs `layers` one after another.

@@ -2,6 +2,7 @@
 
 use burn::tensor::Tensor;
 
+use crate::backend::Channels;
 use crate::{Join, NormSpec};
 
 /// What follows a norm.
@@ -26,13 +27,22 @@ pub enum Residual {
     AfterActivation(Tensor<4>),
 }
 
-/// The mean and the biased variance of each channel. No gradient is given to either.
+/// The statistics that a norm applies to each channel. No gradient is given to either.
 #[derive(Clone, Debug)]
 pub struct Moments {
     /// `[channels]`.
     pub mean: Tensor<1>,
     /// `[channels]`.
     pub variance: Tensor<1>,
+}
+
+/// What a batch showed of each channel, as running statistics take it in.
+#[derive(Clone, Debug)]
+pub struct Observed {
+    /// `[channels]`.
+    pub mean: Tensor<1>,
+    /// `[channels]`.
+    pub unbiased_variance: Tensor<1>,
 }
 
 /// `activation(gain × (x − mean) / √(variance + epsilon) + bias)`, with a residual.
@@ -71,16 +81,19 @@ impl Norm {
         from_batch: bool,
         dims: [usize; 4],
         stand_in: &Tensor<4>,
-    ) -> (Tensor<4>, Tensor<2>, NormSpec) {
+    ) -> (Tensor<4>, Channels<Tensor<1>>, NormSpec) {
         let (epsilon, slope) = (self.epsilon, self.slope());
         let (join, residual) = match self.residual {
             Residual::None => (Join::None, stand_in.clone()),
             Residual::BeforeActivation(residual) => (Join::BeforeActivation, residual),
             Residual::AfterActivation(residual) => (Join::AfterActivation, residual),
         };
-        let parameters = Tensor::stack(vec![self.gain, self.bias, moments.mean, moments.variance], 0);
-        assert_eq!(parameters.dims(), [4, dims[3]], "a norm's parameters differ from its input in channels");
+        let channels = Channels { gain: self.gain, bias: self.bias, mean: moments.mean, variance: moments.variance };
+        let channels = channels.map(|values| {
+            assert_eq!(values.dims(), [dims[3]], "a norm's parameters differ from its input in channels");
+            values
+        });
         assert!(join == Join::None || residual.dims() == dims, "a residual differs in shape from what it is added to");
-        (residual, parameters, NormSpec { epsilon, slope, join, from_batch })
+        (residual, channels, NormSpec { epsilon, slope, join, from_batch, widens: false })
     }
 }

@@ -7,9 +7,14 @@
 use burn::tensor::activation::leaky_relu;
 use burn::tensor::module::{conv2d, max_pool2d};
 use burn::tensor::ops::{ConvOptions, MaxPoolOptions};
-use burn::tensor::{DType, Int, Tensor};
+use burn::tensor::{DType, Device, Int, Tensor};
 
-use crate::{Control, ConvSpec, Moments, Norm, PixelScale, PoolSpec, Precision, Residual, Rule, UpdateSpec};
+pub use crate::slots::portable as slot_loss;
+
+use crate::{
+    CommitSpec, Control, ConvSpec, Dims, Moments, Norm, Observed, PixelScale, PoolSpec, Precision, Residual, Rule,
+    UpdateSpec,
+};
 
 fn channels_first(map: Tensor<4>) -> Tensor<4> {
     map.permute([0, 3, 1, 2])
@@ -27,18 +32,23 @@ pub fn conv(input: Tensor<4>, weights: Tensor<4>, spec: ConvSpec) -> Tensor<4> {
     channels_last(conv2d(input, weights, None, ConvOptions::new([spec.stride; 2], [spec.padding; 2], [1; 2], 1)))
 }
 
-pub fn batch_norm(input: Tensor<4>, norm: Norm) -> (Tensor<4>, Moments) {
+pub fn batch_norm(input: Tensor<4>, norm: Norm) -> (Tensor<4>, Observed) {
     let [batch, height, width, channels] = input.dims();
     let rows = input.clone().reshape([batch * height * width, channels]);
     let mean = rows.clone().mean_dim(0);
     let variance = (rows - mean.clone()).square().mean_dim(0).reshape([channels]);
     let mean = mean.reshape([channels]);
-    let moments = Moments { mean: mean.clone().without_autodiff(), variance: variance.clone().without_autodiff() };
-    (normalise(input, norm, mean, variance), moments)
+    let unbiased_variance = variance.clone().without_autodiff() * Dims::from(input.dims()).unbiasing();
+    let observed = Observed { mean: mean.clone().without_autodiff(), unbiased_variance };
+    (normalise(input, norm, mean, variance), observed)
 }
 
 pub fn fixed_norm(input: Tensor<4>, norm: Norm, moments: Moments) -> Tensor<4> {
     normalise(input, norm, moments.mean.detach(), moments.variance.detach())
+}
+
+pub fn add_bias(input: Tensor<4>, bias: Tensor<1>) -> Tensor<4> {
+    input + bias.unsqueeze()
 }
 
 fn normalise(input: Tensor<4>, norm: Norm, mean: Tensor<1>, variance: Tensor<1>) -> Tensor<4> {
@@ -86,8 +96,28 @@ pub fn best_overlap(boxes: Tensor<3>, truths: Tensor<3>) -> Tensor<2> {
     (shared.clone() / (areas - shared).clamp_min(f32::MIN_POSITIVE)).max_dim(1).reshape([images, count])
 }
 
-pub fn sum_squares(values: Tensor<1>) -> Tensor<1> {
-    values.square().sum()
+pub fn sum_squares(tensors: Vec<Tensor<1>>, device: &Device) -> Tensor<1> {
+    tensors.into_iter().fold(Tensor::zeros([1], device), |total, values| total + values.square().sum())
+}
+
+pub fn decide(evidence: Tensor<1>, counters: Tensor<1>, spec: CommitSpec) -> (Tensor<1>, Tensor<1>) {
+    let scalar = |value: f32| Tensor::<1>::full([1], value, &evidence.device());
+    let [rate, squares] = [0, 1].map(|which| evidence.clone().narrow(0, which, 1));
+    let (gradient_norm, gate) = (squares.sqrt() / spec.batches as f32, evidence.clone().sum().is_finite().float());
+    let counters = counters + gate.clone();
+    let [in_stage, in_run] = [0, 1].map(|which| counters.clone().narrow(0, which, 1));
+    let clip = match spec.clip_norm {
+        0.0 => scalar(1.0),
+        limit => (scalar(limit) / (gradient_norm.clone() + 1e-6)).clamp_max(1.0),
+    };
+    // The average starts short, or it would cling to the first weights for thousands of steps.
+    let decay = (in_run.clone() / (in_run + 9.0)).clamp_max(spec.ema);
+    let [first_correction, second_correction] =
+        spec.betas.map(|beta| (1.0f32 - scalar(beta).powf(in_stage.clone())).recip());
+    let (gradient_scale, average_share) = (clip / spec.batches as f32, 1.0f32 - decay);
+    let control =
+        Control { gate, rate, gradient_scale, average_share, first_correction, second_correction, gradient_norm };
+    (Tensor::cat(control.into_array().into(), 0), counters)
 }
 
 pub fn update(

@@ -1,12 +1,12 @@
 //! The settings of the ops, shared by their portable and tuned bodies.
 
-/// The number format that convolutions multiply in. Sums, weights and stored activations are always f32.
+/// The number format that convolutions multiply in. Sums, weights, statistics and losses are always f32.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Precision {
-    /// Full precision.
+    /// Full precision, or TF32 on an NVIDIA card that has it.
     #[default]
     F32,
-    /// Factors may be rounded to bf16, where that is the fastest route.
+    /// Factors may be rounded to bf16, where that is the fastest route. On CUDA, the maps between layers are bf16 too.
     Bf16,
 }
 
@@ -21,7 +21,7 @@ impl Precision {
 }
 
 /// The shape of a channels-last map.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Dims {
     pub batch: usize,
     pub height: usize,
@@ -36,6 +36,11 @@ impl Dims {
 
     pub fn count(self) -> usize {
         self.pixels() * self.channels
+    }
+
+    /// Turns the variance over the pixels into an unbiased one.
+    pub fn unbiasing(self) -> f32 {
+        self.pixels() as f32 / (self.pixels() as f32 - 1.0).max(1.0)
     }
 
     #[inline(always)]
@@ -79,7 +84,7 @@ impl ConvSpec {
 }
 
 /// A square pooling window, of up to 16×16.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PoolSpec {
     /// The window's side.
     pub size: usize,
@@ -104,7 +109,7 @@ impl PoolSpec {
 }
 
 /// Where a residual is added.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Join {
     None,
     BeforeActivation,
@@ -120,6 +125,9 @@ pub(crate) struct NormSpec {
     pub join: Join,
     /// Whether the statistics are the input's own, so that the gradient passes through them.
     pub from_batch: bool,
+    /// Whether the result is f32 even if the input is not.
+    #[cfg_attr(not(feature = "cube"), allow(dead_code))]
+    pub widens: bool,
 }
 
 /// How RGB bytes become a network's input: `(byte / 255 − mean) / deviation`.
@@ -193,14 +201,27 @@ impl UpdateSpec {
     }
 }
 
-/// What changes from step to step. These stay on the device, so that the host need not wait for them.
+/// How a step's gradients become the [`Control`] of its updates.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CommitSpec {
+    /// How many batches the gradients are summed over.
+    pub batches: usize,
+    /// The largest norm of their mean. 0 turns clipping off.
+    pub clip_norm: f32,
+    /// The decay of the moving average.
+    pub ema: f32,
+    /// Adam's β₁ and β₂.
+    pub betas: [f32; 2],
+}
+
+/// What changes from step to step. These stay on the device, in one tensor, so that the host need not wait for them.
 #[derive(Clone, Copy, Debug)]
 pub struct Control<T> {
     /// 1 to commit the step, 0 to leave everything as it is.
     pub gate: T,
     /// The learning rate.
     pub rate: T,
-    /// Multiplies the gradient, to clip it.
+    /// Multiplies the gradient, to average and clip it.
     pub gradient_scale: T,
     /// How far the average moves towards the new weights.
     pub average_share: T,
@@ -208,16 +229,26 @@ pub struct Control<T> {
     pub first_correction: T,
     /// Adam's `1 / (1 − β₂ᵗ)`.
     pub second_correction: T,
+    /// The norm of the mean gradient, before clipping.
+    pub gradient_norm: T,
+}
+
+impl Control<f32> {
+    /// The length of the tensor.
+    pub const FIELDS: usize = 7;
 }
 
 impl<T> Control<T> {
-    pub(crate) fn into_array(self) -> [T; 6] {
-        [self.gate, self.rate, self.gradient_scale, self.average_share, self.first_correction, self.second_correction]
+    pub(crate) fn into_array(self) -> [T; Control::FIELDS] {
+        let Self { gate, rate, gradient_scale, average_share, first_correction, second_correction, gradient_norm } =
+            self;
+        [gate, rate, gradient_scale, average_share, first_correction, second_correction, gradient_norm]
     }
 
-    pub(crate) fn from_fn(field: impl FnMut(usize) -> T) -> Self {
-        let [gate, rate, gradient_scale, average_share, first_correction, second_correction] =
+    /// From the value at each place of the tensor.
+    pub fn from_fn(field: impl FnMut(usize) -> T) -> Self {
+        let [gate, rate, gradient_scale, average_share, first_correction, second_correction, gradient_norm] =
             std::array::from_fn(field);
-        Self { gate, rate, gradient_scale, average_share, first_correction, second_correction }
+        Self { gate, rate, gradient_scale, average_share, first_correction, second_correction, gradient_norm }
     }
 }

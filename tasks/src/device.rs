@@ -2,10 +2,10 @@
 
 use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
-use surefoot_ops::Precision;
-use surefoot_train::{Context, Readers};
+use surefoot_ops::{Precision, devices};
+use surefoot_train::{Context, Readers, Runtime};
 
-use crate::Error;
+use crate::{Error, Watch};
 
 /// The precision as a user asks for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,7 +16,7 @@ pub enum PrecisionChoice {
     Auto,
     /// Full precision.
     F32,
-    /// bf16 products, which are emulated, and slow, on hardware without them.
+    /// bf16 products. A CPU without them emulates them, slowly; any other device without them refuses.
     Bf16,
 }
 
@@ -24,7 +24,7 @@ pub enum PrecisionChoice {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DeviceSettings {
-    /// `auto` or `cpu`.
+    /// `auto`, `cpu`, `cuda[:N]`, `tch[:cpu|N]` or `wgpu[:N]`.
     pub kind: String,
     /// The format of convolutions.
     pub precision: PrecisionChoice,
@@ -38,16 +38,9 @@ impl Default for DeviceSettings {
 
 impl DeviceSettings {
     /// Opens the device, and logs what was chosen.
-    pub(crate) fn open(&self, readers: Readers) -> Result<Context, Error> {
-        let device = match self.kind.to_lowercase().split(':').next() {
-            Some("auto" | "cpu") => Device::flex(),
-            Some(absent @ ("cuda" | "tch" | "wgpu")) => {
-                return Err(Error::Refused(format!(
-                    "this release of Surefoot has no {absent} backend; use --device cpu"
-                )));
-            }
-            _ => return Err(Error::Refused(format!("there is no device `{}`; use auto or cpu", self.kind))),
-        };
+    pub(crate) fn open(&self, runtime: &Runtime, watch: &Watch) -> Result<Context, Error> {
+        watch.begin("opening the device", 0);
+        let device = devices::open(&self.kind).map_err(Error::Refused)?;
         let best = Precision::best_for(&device);
         let precision = match self.precision {
             PrecisionChoice::Auto => best,
@@ -55,8 +48,12 @@ impl DeviceSettings {
             PrecisionChoice::Bf16 => Precision::Bf16,
         };
         if precision == Precision::Bf16 && best != precision {
+            if Device::flex() != device {
+                return Err(Error::Refused(format!("{} has no bf16; use --precision f32", devices::describe(&device))));
+            }
             tracing::warn!("this CPU has no bf16 instructions, so bf16 is slower here than f32");
         }
+        let readers = Readers::beside(&device, runtime, watch);
         let context = Context { device, precision, readers, rehearsal: false };
         tracing::info!("device: {}", describe(&context));
         Ok(context)
@@ -65,5 +62,5 @@ impl DeviceSettings {
 
 /// As in `cpu (avx2, 8 threads), f32`.
 pub(crate) fn describe(context: &Context) -> String {
-    format!("cpu ({}), {:?}", surefoot_ops::describe_cpu(), context.precision).to_lowercase()
+    format!("{}, {}", devices::describe(&context.device), format!("{:?}", context.precision).to_lowercase())
 }

@@ -28,7 +28,7 @@ pub fn fetch(model: &str, watch: &Watch) -> Result<PathBuf, Error> {
     let Some((owner, name)) = model.split_once('/').filter(|(owner, name)| plain(owner) && plain(name)) else {
         return Err(Error::Refused(format!("`hf:{model}` is not a model's name; write it as hf:OWNER/NAME")));
     };
-    let cache = variable("SUREFOOT_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("surefoot")));
+    let cache = surefoot_ops::devices::cache_folder();
     let cache = cache.ok_or_else(|| Error::refused("there is no folder for downloads; name one in SUREFOOT_CACHE"))?;
     let path = cache.join("hub").join(owner).join(name).join(FILE);
     if let Some(found) = [path.clone()].into_iter().chain(in_hub_cache(owner, name)).find(|path| path.is_file()) {

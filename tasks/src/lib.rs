@@ -13,6 +13,8 @@ pub use {burn, surefoot_data as data, surefoot_metrics as metrics, surefoot_mode
 #[cfg(feature = "train")]
 mod device;
 #[cfg(feature = "train")]
+mod doctor;
+#[cfg(feature = "train")]
 mod hub;
 #[cfg(feature = "train")]
 mod provenance;
@@ -25,6 +27,7 @@ mod runs;
 pub use {
     detect::{bench, check, demo, evaluate, predict},
     device::{DeviceSettings, PrecisionChoice},
+    doctor::{Diagnosis, doctor},
     recipe::Recipe,
     runs::{default_folder, resume, train},
     surefoot_train::{self as learner, Summary, TrainError as Error, Watch},

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use surefoot_train::{Readers, RunFolder, Training};
+use surefoot_train::{RunFolder, Training};
 
 use crate::detect::DetectionTask;
 use crate::provenance::Provenance;
@@ -48,7 +48,7 @@ pub fn resume(
 
 fn run(recipe: &Recipe, out: &Path, any_length: bool, watch: &Watch) -> Result<Summary, Error> {
     let asked = recipe.settings()?;
-    let context = asked.device.open(Readers::new(&asked.runtime, watch))?;
+    let context = asked.device.open(&asked.runtime, watch)?;
     // An existing folder is locked before it is read. A new one is made only once the data has proved usable.
     let existing = out.exists().then(|| RunFolder::open(out)).transpose()?;
     let saved = saved_recipe(out)?;

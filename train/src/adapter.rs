@@ -9,7 +9,7 @@ use burn::tensor::{Device, ExecutionError, Tensor};
 use burn::train::{InferenceStep, ItemLazy, TrainOutput, TrainStep};
 use surefoot_ops::{Pass, Pending, Precision};
 
-use crate::optimiser::Changes;
+use crate::optimiser::{Changes, scaled};
 use crate::{Task, Terms};
 
 pub(crate) struct Trainee<T: Task> {
@@ -64,10 +64,10 @@ impl<T: Task> Trainee<T> {
         (loss, Forward { terms, pending: pass.into_pending() })
     }
 
-    /// Adds the gradients and pending state of `batch` to `changes`, and returns its loss terms.
-    pub fn accumulate(&self, batch: T::Batch, changes: &mut Changes) -> Terms {
+    /// Adds the loss terms, gradients and pending state of `batch`, which is this `share` of a whole one, to `changes`.
+    pub fn accumulate(&self, batch: T::Batch, share: f32, changes: &mut Changes) {
         let TrainOutput { grads, item } = TrainStep::step(self, batch);
-        self.model().visit(&mut Collect { found: grads, changes });
+        self.model().visit(&mut Collect { found: grads, share, changes });
         for new in item.pending {
             let sum = match changes.pending.remove(&new.id) {
                 Some((sum, count)) => (Pending { observed: sum.observed + new.observed, ..sum }, count + 1),
@@ -75,8 +75,12 @@ impl<T: Task> Trainee<T> {
             };
             changes.pending.insert(sum.0.id, sum);
         }
-        changes.batches += 1;
-        item.terms
+        for (name, value) in item.terms {
+            match changes.terms.iter_mut().find(|(known, _)| *known == name) {
+                Some((_, sum)) => *sum = sum.clone() + scaled(value, share),
+                None => changes.terms.push((name, scaled(value, share))),
+            }
+        }
     }
 
     fn with_model(mut self, change: impl FnOnce(T::Model) -> T::Model) -> Self {
@@ -87,6 +91,7 @@ impl<T: Task> Trainee<T> {
 
 struct Collect<'a> {
     found: GradientsParams,
+    share: f32,
     changes: &'a mut Changes,
 }
 
@@ -94,7 +99,12 @@ impl ModuleVisitor for Collect<'_> {
     fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
         if let Some(gradient) = self.found.remove::<D>(param.id) {
             let count = gradient.shape().num_elements();
-            let sum = self.changes.gradients.remove(&param.id).into_iter().fold(gradient.reshape([count]), Tensor::add);
+            let sum = self
+                .changes
+                .gradients
+                .remove(&param.id)
+                .into_iter()
+                .fold(scaled(gradient.reshape([count]), self.share), Tensor::add);
             self.changes.gradients.insert(param.id, sum);
         }
     }

@@ -132,12 +132,22 @@ pub struct Runtime {
     pub stall_deadline: f64,
     /// Megabytes of memory that the run may use. By default, all that the machine or container has.
     pub memory_limit: Auto<u64>,
+    /// Whether a step is replayed as a graph on CUDA, if it is one batch of [`Arrays`](surefoot_ops::Arrays).
+    pub graphs: bool,
 }
 
 impl Default for Runtime {
     fn default() -> Self {
         let (workers, checkpoint_every, memory_limit) = Default::default();
-        Self { workers, evaluate: true, checkpoint_every, read_deadline: 30.0, stall_deadline: 600.0, memory_limit }
+        Self {
+            workers,
+            evaluate: true,
+            checkpoint_every,
+            read_deadline: 30.0,
+            stall_deadline: 600.0,
+            memory_limit,
+            graphs: true,
+        }
     }
 }
 

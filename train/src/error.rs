@@ -4,6 +4,8 @@ use std::any::Any;
 use std::io;
 use std::path::Path;
 
+use surefoot_ops::DeviceError;
+
 /// Why a job did not finish.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum TrainError {
@@ -38,6 +40,15 @@ impl TrainError {
             Self::Failed(cause) => Self::Refused(cause),
             other => other,
         }
+    }
+}
+
+impl From<DeviceError> for TrainError {
+    fn from(cause: DeviceError) -> Self {
+        Self::Failed(match cause {
+            DeviceError::OutOfMemory => format!("{cause}. Lower --image-size, or stop what else uses the device"),
+            DeviceError::Failed(_) => format!("{cause}. `surefoot doctor --ops` checks it"),
+        })
     }
 }
 

@@ -1,5 +1,7 @@
 //! The host's memory: what there is, what a run needs, and what it holds.
 
+use burn::tensor::Device;
+use surefoot_ops::devices;
 use surefoot_ops::parameters::Parameter;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
@@ -8,6 +10,8 @@ use crate::{Footprint, Readers, Runtime, TrainError};
 const MEGABYTE: u64 = 1_000_000;
 /// The program, its threads and the kernels' scratch.
 const OVERHEAD: u64 = 100 * MEGABYTE;
+/// A GPU's driver and libraries.
+const DRIVER: u64 = 1000 * MEGABYTE;
 /// Batches wait in at most this much, unless a single one is larger.
 const PREFETCH: u64 = 2000 * MEGABYTE;
 
@@ -45,6 +49,7 @@ pub(crate) fn fit(
     parameters: &[Parameter],
     slots: u64,
     runtime: &Runtime,
+    device: &Device,
 ) -> Result<(), TrainError> {
     let limit = runtime.memory_limit.or(u64::MAX).saturating_mul(MEGABYTE).min(available());
     let sizes = parameters.iter().map(|parameter| (parameter.count() * size_of::<f32>()) as u64);
@@ -52,7 +57,9 @@ pub(crate) fn fit(
     let state = weights * (1 + slots);
     // Beside the state: gradients, the published copy and a tensor being saved, or a whole checkpoint being read.
     let passing = (footprint.activations + 2 * weights).max(state) + largest * slots.max(1);
-    let (fixed, batch) = (OVERHEAD + footprint.index + state + passing, footprint.batch.max(1));
+    // With a GPU, the state passes through the host only on its way to or from a checkpoint.
+    let model = if devices::is_host(device) { state + passing } else { state + DRIVER };
+    let (fixed, batch) = (OVERHEAD + footprint.index + model, footprint.batch.max(1));
     if fixed + batch > limit {
         return Err(TrainError::Refused(format!(
             "the run needs about {} MB of memory, and the limit is {} MB. Lower --batch or --image-size; \

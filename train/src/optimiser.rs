@@ -6,12 +6,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use burn::module::{Module, ParamId};
-use burn::tensor::{Device, Tensor};
+use burn::tensor::{Device, Shape, Tensor};
 use surefoot_ops::archive::{Archive, ArchiveError, Entry};
 use surefoot_ops::parameters::{self, Parameter};
-use surefoot_ops::{self as ops, Control, Pending, Rule, UpdateSpec};
+use surefoot_ops::{self as ops, CommitSpec, Pending, Rule, UpdateSpec, Updates};
 
-use crate::OptimiserConfig;
+use crate::{OptimiserConfig, Terms};
 
 const COUNTERS: &str = "optimiser/counters";
 
@@ -19,9 +19,32 @@ const COUNTERS: &str = "optimiser/counters";
 #[derive(Default)]
 pub(crate) struct Changes {
     pub batches: usize,
+    pub terms: Terms,
     /// Flat.
     pub gradients: HashMap<ParamId, Tensor<1>>,
     pub pending: HashMap<ParamId, (Pending, usize)>,
+}
+
+impl Changes {
+    pub fn names(&self) -> Vec<&'static str> {
+        self.terms.iter().map(|(name, _)| *name).collect()
+    }
+
+    /// The loss terms as one tensor, if there are any.
+    pub fn mean_terms(&self) -> Option<Tensor<1>> {
+        let terms: Vec<_> = self.terms.iter().map(|(_, term)| term.clone()).collect();
+        (!terms.is_empty()).then(|| scaled(Tensor::cat(terms, 0), 1.0 / self.batches as f32))
+    }
+
+    pub fn tensors(&self) -> impl Iterator<Item = &Tensor<1>> {
+        let observed = self.pending.values().map(|(pending, _)| &pending.observed);
+        self.terms.iter().map(|(_, term)| term).chain(self.gradients.values()).chain(observed)
+    }
+}
+
+/// `values` times `factor`, which is usually 1 and then costs no pass.
+pub(crate) fn scaled(values: Tensor<1>, factor: f32) -> Tensor<1> {
+    if factor == 1.0 { values } else { values * factor }
 }
 
 pub(crate) struct Optimiser {
@@ -58,59 +81,48 @@ impl Optimiser {
         model
     }
 
-    /// Applies `changes` unless they or the `loss` are not finite. Returns the gate (1 or 0) and the gradient's norm.
-    pub fn commit<M: Module>(
-        &mut self,
-        model: M,
-        mut changes: Changes,
-        loss: Tensor<1>,
-        rate: f64,
-    ) -> (M, [Tensor<1>; 2]) {
+    /// What [`ops::decide`] goes by: the `rate`, the size of the gradients, and all else that must be finite.
+    pub fn evidence(&self, model: &impl Module, changes: &Changes, terms: Tensor<1>, rate: Tensor<1>) -> Tensor<1> {
         // In the order of the model, since that of a hash map would round differently from run to run.
-        let ids: Vec<ParamId> = parameters::list(&model).into_iter().map(|(parameter, _)| parameter.id).collect();
-        let squares = |tensors: Vec<&Tensor<1>>| {
-            let sums = tensors.into_iter().map(|tensor| ops::sum_squares(tensor.clone()));
-            Tensor::cat(sums.chain([Tensor::zeros([1], &self.device)]).collect(), 0).sum()
-        };
-        let norm =
-            squares(ids.iter().filter_map(|id| changes.gradients.get(id)).collect()).sqrt() / changes.batches as f32;
-        let observed = squares(ids.iter().filter_map(|id| Some(&changes.pending.get(id)?.0.observed)).collect());
-        let gate = (norm.clone() + observed + loss).is_finite().float();
-        self.counters = self.counters.clone() + gate.clone();
-        let control = self.control(gate.clone(), norm.clone(), rate, changes.batches);
-
-        let model = parameters::map(model, |parameter, weights| {
-            let (path, (spec, state)) = self.states.remove_entry(&parameter.path).expect("every parameter has a state");
-            let change = match (changes.gradients.remove(&parameter.id), changes.pending.remove(&parameter.id)) {
-                (Some(gradient), _) => Some((gradient, spec)),
-                (None, Some((Pending { observed, share, .. }, count))) => {
-                    Some((observed / count as f32, UpdateSpec { rule: Rule::Blend { share }, ..spec }))
-                }
-                (None, None) => None,
-            };
-            let (weights, state) = match change {
-                Some((change, spec)) => ops::update(weights, state, change, control.clone(), spec),
-                None => (weights, state),
-            };
-            self.states.insert(path, (spec, state));
-            weights
-        });
-        (model, [gate, norm])
+        let ids: Vec<ParamId> = parameters::list(model).into_iter().map(|(parameter, _)| parameter.id).collect();
+        let gradients = ids.iter().filter_map(|id| changes.gradients.get(id).cloned());
+        let observed = ids.iter().filter_map(|id| Some(changes.pending.get(id)?.0.observed.clone()));
+        Tensor::cat(
+            vec![rate, ops::sum_squares(gradients, &self.device), ops::sum_squares(observed, &self.device), terms],
+            0,
+        )
     }
 
-    fn control(&self, gate: Tensor<1>, norm: Tensor<1>, rate: f64, batches: usize) -> Tensor<1> {
-        let scalar = |value: f32| Tensor::<1>::from_floats([value], &self.device);
-        let [in_stage, in_run] = [0, 1].map(|which| self.counters.clone().narrow(0, which, 1));
-        let clip = match self.config.clip_norm {
-            0.0 => scalar(1.0),
-            limit => (scalar(limit as f32) / (norm + 1e-6)).clamp_max(1.0),
-        };
-        // The average starts short, or it would cling to the first weights for thousands of steps.
-        let decay = (in_run.clone() / (in_run + 9.0)).clamp_max(self.config.ema);
-        let [first_correction, second_correction] =
-            self.config.betas().map(|beta| (1.0f32 - scalar(beta).powf(in_stage.clone())).recip());
-        let (rate, gradient_scale, average_share) = (scalar(rate as f32), clip / batches as f32, 1.0f32 - decay);
-        Control { gate, rate, gradient_scale, average_share, first_correction, second_correction }.pack()
+    /// The control of a step over this many `batches`, which is counted unless its gate is closed.
+    pub fn decide(&mut self, evidence: Tensor<1>, batches: usize) -> Tensor<1> {
+        let OptimiserConfig { clip_norm, ema, .. } = self.config;
+        let spec = CommitSpec { batches, clip_norm: clip_norm as f32, ema: ema as f32, betas: self.config.betas() };
+        // Any tensor holds the place, so that the counters have one holder and change where they are.
+        let counters = std::mem::replace(&mut self.counters, evidence.clone());
+        let control;
+        (control, self.counters) = ops::decide(evidence, counters, spec);
+        control
+    }
+
+    /// Applies `changes`, if the gate of `control` is open.
+    pub fn commit<M: Module>(&mut self, model: M, mut changes: Changes, control: Tensor<1>) -> M {
+        Updates::run(control, |updates| {
+            parameters::map(model, |parameter, weights| {
+                let (path, (spec, state)) =
+                    self.states.remove_entry(&parameter.path).expect("every parameter has a state");
+                let (weights, state) =
+                    match (changes.gradients.remove(&parameter.id), changes.pending.remove(&parameter.id)) {
+                        (Some(gradient), _) => updates.apply(weights, state, gradient, spec),
+                        (None, Some((Pending { observed, share, .. }, count))) => {
+                            let blend = UpdateSpec { rule: Rule::Blend { share }, ..spec };
+                            updates.apply(weights, state, scaled(observed, 1.0 / count as f32), blend)
+                        }
+                        (None, None) => (weights, state),
+                    };
+                self.states.insert(path, (spec, state));
+                weights
+            })
+        })
     }
 
     /// The model to score and to save: the moving average if one is kept, outside autodiff.
@@ -168,8 +180,10 @@ fn spec(config: &OptimiserConfig, parameter: &Parameter) -> UpdateSpec {
 /// Zero moments, and `average` if one is kept.
 fn fresh_state(spec: UpdateSpec, average: Tensor<1>) -> Tensor<2> {
     let ([count], slots) = (average.dims(), spec.slots());
-    let state = Tensor::zeros([slots, count], &average.device());
-    if spec.averaged { state.slice_assign([slots - 1..slots, 0..count], average.unsqueeze()) } else { state }
+    let moments = Tensor::zeros([(slots - usize::from(spec.averaged)) * count], &average.device());
+    let flat = if spec.averaged { Tensor::cat(vec![moments, average], 0) } else { moments };
+    // Made flat, since a GPU would pad the rows of a matrix.
+    flat.reshape(Shape::new([slots, count]))
 }
 
 fn last_slot(state: &Tensor<2>) -> Tensor<1> {

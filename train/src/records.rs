@@ -83,6 +83,11 @@ pub(crate) enum Event<'a> {
         step: u64,
         name: &'a str,
     },
+    /// From `step` on, this process works on a batch in pieces, since the device cannot hold it whole.
+    Split {
+        step: u64,
+        samples_at_once: usize,
+    },
     Step(&'a StepRecord),
     Skip {
         step: u64,

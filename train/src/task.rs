@@ -88,6 +88,9 @@ pub trait Task: Send + Sync + 'static {
     /// One prepared sample.
     type Sample;
     /// Samples together, still on the host.
+    ///
+    /// If this is [`Arrays`](surefoot_ops::Arrays), CUDA replays each step as a graph, and [`forward`](Self::forward)
+    /// must keep to the rules of [`Replays`](surefoot_ops::Replays).
     type Batch: Send + 'static;
 
     /// The training and validation splits.
@@ -121,6 +124,18 @@ pub trait Task: Send + Sync + 'static {
 
     /// Joins samples, of which there is at least one. `None` means that nothing is left to learn from.
     fn batch(&self, samples: Vec<Self::Sample>) -> Option<Self::Batch>;
+
+    /// How many samples in a row must stay together if a batch is split to fit a device. `None` forbids that.
+    ///
+    /// A batch may be split if its loss is the mean of its pieces' losses.
+    fn split_unit(&self) -> Option<usize> {
+        None
+    }
+
+    /// `draw` at the largest size that any draw can have. A GPU rehearses a batch of these before the first step.
+    fn largest(&self, draw: &Self::Draw) -> Self::Draw {
+        draw.clone()
+    }
 
     /// A new model. Its parameters that take no gradient change only through a [`Pass`].
     fn model(&self, seed: u64, device: &Device) -> Self::Model;

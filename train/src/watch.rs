@@ -67,6 +67,7 @@ impl Watch {
     pub fn begin(&self, name: impl Into<String>, total: u64) {
         let mut state = self.state();
         state.activity = Activity { name: name.into(), total, ..Activity::default() };
+        tracing::debug!("{}", state.activity.name);
         (state.idle, state.usual) = (Duration::ZERO, Duration::ZERO);
     }
 

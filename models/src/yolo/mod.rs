@@ -15,11 +15,7 @@ pub use decode::{Thresholds, decode, suppress};
 pub use grid::{Grid, Slot};
 pub use loss::{Loss, LossConfig};
 pub use network::Yolo;
+use surefoot_ops::slots::{FIRST_CLASS, MAX_LOG_SIZE, OBJECTNESS};
 pub use targets::{Positive, Targets};
 
-/// The place of the objectness in a row of logits. The box comes before it, and the classes after.
-const OBJECTNESS: usize = 4;
-const FIRST_CLASS: usize = 5;
 const ANCHORS_PER_LEVEL: usize = 3;
-/// Bounds tw and th before they are exponentiated.
-const MAX_LOG_SIZE: f32 = 10.0;

@@ -1,12 +1,12 @@
 //! The trunk, neck and heads.
 
 use burn::module::Module;
-use burn::tensor::{DType, Device, Tensor, TensorData};
+use burn::tensor::{Device, Tensor};
 use surefoot_data::Size;
-use surefoot_ops::{self as ops, Pass};
+use surefoot_ops::{self as ops, Arrays, Pass};
 
 use super::{ANCHORS_PER_LEVEL, OBJECTNESS, YoloConfig};
-use crate::layers::{Conv, ConvConfig, ConvNorm, chain, randomise};
+use crate::layers::{Conv, ConvConfig, ConvNorm, chain, pixel_array, randomise};
 use crate::trunk::{Trunk, TrunkKind, darknet_unit};
 
 /// A prior of 0.01, so that thousands of negatives do not swamp the first steps.
@@ -78,12 +78,7 @@ impl Yolo {
 
     /// The RGB bytes of images of one `size`, back to back, as the input of [`forward`](Self::forward).
     pub fn input(&self, pixels: Vec<u8>, size: Size, device: &Device) -> Tensor<4> {
-        let (height, width) = (size.height as usize, size.width as usize);
-        let shape = [pixels.len() / (height * width * 3), height, width, 3];
-        ops::normalise_pixels(
-            Tensor::from_data(TensorData::new(pixels, shape), (device, DType::U8)),
-            self.config.pixels,
-        )
+        ops::normalise_pixels(Arrays::new([pixel_array(pixels, size)]).int(0, device), self.config.pixels)
     }
 
     /// Normalised `images`, `[batch, height, width, 3]`, to logits, `[batch, slots, 5 + classes]`.

@@ -1,14 +1,25 @@
 //! The gradients of [`Layers`], for every backend that has tuned bodies.
 
+use std::cell::Cell;
+
+use burn::backend::autodiff::NodeId;
 use burn::backend::autodiff::checkpoint::base::Checkpointer;
 use burn::backend::autodiff::checkpoint::strategy::CheckpointStrategy;
 use burn::backend::autodiff::grads::Gradients;
 use burn::backend::autodiff::ops::{Backward, Ops, OpsKind};
+use burn::backend::ops::FloatTensorOps;
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Autodiff, TensorMetadata};
 
-use super::{LayerGradients, Layers};
+use burn::tensor::DType;
+
+use super::{Channels, LayerGradients, Layers};
 use crate::{ConvSpec, Dims, Join, NormSpec, PoolSpec};
+
+thread_local! {
+    /// The residual that was last given a gradient. Its block's first convolution adds to that in its own pass.
+    static RESIDUAL: Cell<Option<NodeId>> = const { Cell::new(None) };
+}
 
 fn dims(tensor: &impl TensorMetadata) -> Dims {
     tensor.shape().dims().into()
@@ -17,10 +28,16 @@ fn dims(tensor: &impl TensorMetadata) -> Dims {
 impl<B: LayerGradients, C: CheckpointStrategy> Layers for Autodiff<B, C> {
     fn conv(input: FloatTensor<Self>, weights: FloatTensor<Self>, spec: ConvSpec) -> FloatTensor<Self> {
         let step = Conv.prepare::<C>([input.node(), weights.node()]).compute_bound().stateful();
-        let (input, weights) = (input.into_primitive(), weights.into_primitive());
+        let given = Given {
+            input: dims(&input),
+            dtype: input.dtype(),
+            is_leaf: Self::float_is_require_grad(&input),
+            kernel: weights.shape().dims(),
+        };
+        let (input, weights) = B::conv_factors(input.into_primitive(), weights.into_primitive(), spec);
         let output = B::conv(input.clone(), weights.clone(), spec);
         match step {
-            OpsKind::Tracked(step) => step.finish((input, weights, spec), output),
+            OpsKind::Tracked(step) => step.finish((input, weights, given, spec), output),
             OpsKind::UnTracked(step) => step.finish(output),
         }
     }
@@ -28,16 +45,21 @@ impl<B: LayerGradients, C: CheckpointStrategy> Layers for Autodiff<B, C> {
     fn norm(
         input: FloatTensor<Self>,
         residual: FloatTensor<Self>,
-        parameters: FloatTensor<Self>,
+        gain: FloatTensor<Self>,
+        bias: FloatTensor<Self>,
+        mean: FloatTensor<Self>,
+        variance: FloatTensor<Self>,
         spec: NormSpec,
     ) -> FloatTensor<Self> {
-        let step = Norm.prepare::<C>([input.node(), residual.node(), parameters.node()]).compute_bound().stateful();
-        let (input, parameters) = (input.into_primitive(), parameters.into_primitive());
-        let output = B::norm(input.clone(), residual.into_primitive(), parameters.clone(), spec);
-        // Otherwise the input alone tells which values the activation let through.
+        let step =
+            Norm.prepare::<C>([input.node(), residual.node(), gain.node(), bias.node()]).compute_bound().stateful();
+        let (input, channels) =
+            (input.into_primitive(), Channels { gain, bias, mean, variance }.map(|values| values.into_primitive()));
+        let Channels { gain, bias, mean, variance } = channels.clone();
+        let output = B::norm(input.clone(), residual.into_primitive(), gain, bias, mean, variance, spec);
         let kept = (spec.join == Join::BeforeActivation).then(|| output.clone());
         match step {
-            OpsKind::Tracked(step) => step.finish((input, parameters, kept, spec), output),
+            OpsKind::Tracked(step) => step.finish((input, channels, kept, spec), output),
             OpsKind::UnTracked(step) => step.finish(output),
         }
     }
@@ -62,22 +84,35 @@ impl<B: LayerGradients, C: CheckpointStrategy> Layers for Autodiff<B, C> {
     }
 }
 
+/// A convolution's arguments as they were before they became its factors.
+#[derive(Clone, Copy, Debug)]
+struct Given {
+    input: Dims,
+    dtype: DType,
+    /// A leaf's gradient cannot be taken out to be added to.
+    is_leaf: bool,
+    kernel: [usize; 4],
+}
+
 #[derive(Debug)]
 struct Conv;
 
 impl<B: LayerGradients> Backward<B, 2> for Conv {
-    type State = (FloatTensor<B>, FloatTensor<B>, ConvSpec);
+    type State = (FloatTensor<B>, FloatTensor<B>, Given, ConvSpec);
 
     fn backward(self, ops: Ops<Self::State, 2>, grads: &mut Gradients, _: &mut Checkpointer) {
-        let ([to_input, to_weights], (input, weights, spec)) = (ops.parents, ops.state);
-        let (gradient, shape) = (grads.consume::<B>(&ops.node), dims(&input));
+        let ([to_input, to_weights], (input, weights, given, spec)) = (ops.parents, ops.state);
+        let gradient = grads.consume::<B>(&ops.node);
         // The weights first: that may free the input before its gradient needs as much room.
         if let Some(node) = to_weights {
-            grads
-                .register::<B>(node.id, B::conv_weight_gradient(gradient.clone(), input, spec, weights.shape().dims()));
+            grads.register::<B>(node.id, B::conv_weight_gradient(gradient.clone(), input, spec, given.kernel));
         }
         if let Some(node) = to_input {
-            grads.register::<B>(node.id, B::conv_input_gradient(gradient, weights, spec, shape));
+            let earlier = (!given.is_leaf && RESIDUAL.get() == Some(node.id)).then(|| grads.consume::<B>(&node));
+            grads.register::<B>(
+                node.id,
+                B::conv_input_gradient(gradient, weights, spec, (given.input, given.dtype), earlier),
+            );
         }
     }
 }
@@ -85,19 +120,19 @@ impl<B: LayerGradients> Backward<B, 2> for Conv {
 #[derive(Debug)]
 struct Norm;
 
-impl<B: LayerGradients> Backward<B, 3> for Norm {
-    type State = (FloatTensor<B>, FloatTensor<B>, Option<FloatTensor<B>>, NormSpec);
+impl<B: LayerGradients> Backward<B, 4> for Norm {
+    type State = (FloatTensor<B>, Channels<FloatTensor<B>>, Option<FloatTensor<B>>, NormSpec);
 
-    fn backward(self, ops: Ops<Self::State, 3>, grads: &mut Gradients, _: &mut Checkpointer) {
-        let ([to_input, to_residual, to_parameters], (input, parameters, output, mut spec)) = (ops.parents, ops.state);
-        let mut gradient = grads.consume::<B>(&ops.node);
-        if let Some(output) = output {
-            gradient = B::activation_gradient(gradient, output, spec.slope);
-            spec.slope = 1.0;
-        }
-        let (at_input, at_parameters) = B::norm_gradients(gradient.clone(), input, parameters, spec);
+    fn backward(self, ops: Ops<Self::State, 4>, grads: &mut Gradients, _: &mut Checkpointer) {
+        let ([to_input, to_residual, to_gain, to_bias], (input, channels, output, spec)) = (ops.parents, ops.state);
+        let at = B::norm_gradients(grads.consume::<B>(&ops.node), input, output, channels, spec);
         let to_residual = to_residual.filter(|_| spec.join != Join::None);
-        for (node, gradient) in [(to_input, at_input), (to_residual, gradient), (to_parameters, at_parameters)] {
+        if let Some(node) = &to_residual {
+            RESIDUAL.set(Some(node.id));
+        }
+        for (node, gradient) in
+            [(to_input, at.input), (to_residual, at.residual), (to_gain, at.gain), (to_bias, at.bias)]
+        {
             if let Some(node) = node {
                 grads.register::<B>(node.id, gradient);
             }

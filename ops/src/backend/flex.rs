@@ -2,17 +2,18 @@
 
 use std::mem::MaybeUninit;
 
+use burn::backend::ops::FloatTensorOps;
 use burn::backend::{Flex, TensorMetadata};
-use burn::tensor::{DType, Shape, TensorData};
+use burn::tensor::{DType, Shape, Tensor, TensorData};
 use burn_flex::{FlexTensor, Layout};
 use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProperty, Bytes};
 
-use super::{LayerGradients, Layers, Untracked};
+use super::{Channels, LayerGradients, Layers, NormGradients, Untracked};
 use crate::cpu::conv::{self, Finish};
 use crate::cpu::memory::{ALIGNMENT, Buffer};
-use crate::cpu::norm::{self, Channels};
+
 use crate::cpu::simd::with_vectors;
-use crate::cpu::{Map, pointwise, resample, update};
+use crate::cpu::{Map, norm, pointwise, resample, update};
 use crate::{Control, ConvSpec, Dims, NormSpec, PixelScale, PoolSpec, UpdateSpec};
 
 /// Lends a pooled buffer to a tensor, which gives it back when dropped.
@@ -51,8 +52,18 @@ fn tensor(buffer: Buffer, shape: impl Into<Shape>) -> FlexTensor {
     typed(buffer, shape, DType::F32)
 }
 
-fn small<const D: usize>(values: Vec<f32>, shape: [usize; D]) -> FlexTensor {
-    FlexTensor::from_data(TensorData::new(values, shape))
+fn small(values: Vec<f32>) -> FlexTensor {
+    let count = values.len();
+    FlexTensor::from_data(TensorData::new(values, [count]))
+}
+
+/// For a tensor on the CPU and outside autodiff.
+pub fn to_flex<const D: usize>(tensor: Tensor<D>) -> FlexTensor {
+    tensor.try_into_primitive::<Flex>().expect("an op's tensors are on one device")
+}
+
+pub fn from_flex<const D: usize>(tensor: FlexTensor) -> Tensor<D> {
+    Tensor::from_primitive::<Flex>(tensor)
 }
 
 /// A tensor whose storage is exactly its values, in order.
@@ -88,11 +99,12 @@ impl Dense {
     fn map(&self) -> Map<'_> {
         Map::new(self.values(), self.dims())
     }
+}
 
-    fn channels(&self) -> Channels<'_> {
-        let count = self.values().len() / 4;
-        let [gain, bias, mean, variance] = [0, 1, 2, 3].map(|row| &self.values()[row * count..][..count]);
-        Channels { gain, bias, mean, variance }
+impl Channels<Dense> {
+    fn values(&self) -> norm::Channels<'_> {
+        let [gain, bias, mean, variance] = [&self.gain, &self.bias, &self.mean, &self.variance].map(Dense::values);
+        norm::Channels { gain, bias, mean, variance }
     }
 }
 
@@ -106,10 +118,19 @@ impl Layers for Flex {
         convolve(&Dense::new(input), &Dense::new(weights), spec, &Finish::NONE)
     }
 
-    fn norm(input: FlexTensor, residual: FlexTensor, parameters: FlexTensor, spec: NormSpec) -> FlexTensor {
-        let [input, residual, parameters] = [input, residual, parameters].map(Dense::new);
+    fn norm(
+        input: FlexTensor,
+        residual: FlexTensor,
+        gain: FlexTensor,
+        bias: FlexTensor,
+        mean: FlexTensor,
+        variance: FlexTensor,
+        spec: NormSpec,
+    ) -> FlexTensor {
+        let ([input, residual], channels) =
+            ([input, residual].map(Dense::new), Channels { gain, bias, mean, variance }.map(Dense::new));
         tensor(
-            with_vectors!(V => norm::forward::<V>(input.map(), residual.values(), parameters.channels(), spec)),
+            with_vectors!(V => norm::forward::<V>(input.map(), residual.values(), channels.values(), spec)),
             input.shape(),
         )
     }
@@ -126,10 +147,16 @@ impl Layers for Flex {
 }
 
 impl LayerGradients for Flex {
-    fn conv_input_gradient(gradient: FlexTensor, weights: FlexTensor, spec: ConvSpec, input: Dims) -> FlexTensor {
+    fn conv_input_gradient(
+        gradient: FlexTensor,
+        weights: FlexTensor,
+        spec: ConvSpec,
+        (input, _): (Dims, DType),
+        earlier: Option<FlexTensor>,
+    ) -> FlexTensor {
         let [gradient, weights] = [gradient, weights].map(Dense::new);
         let result = with_vectors!(V => conv::input_gradient::<V>(gradient.map(), weights.values(), weights.shape(), spec, input));
-        tensor(result, input.array())
+        earlier.into_iter().fold(tensor(result, input.array()), Self::float_add)
     }
 
     fn conv_weight_gradient(gradient: FlexTensor, input: FlexTensor, spec: ConvSpec, kernel: [usize; 4]) -> FlexTensor {
@@ -137,25 +164,22 @@ impl LayerGradients for Flex {
         tensor(with_vectors!(V => conv::weight_gradient::<V>(input.map(), gradient.map(), kernel, spec)), kernel)
     }
 
-    fn activation_gradient(gradient: FlexTensor, output: FlexTensor, slope: f32) -> FlexTensor {
-        let [mut gradient, output] = [gradient, output].map(Dense::new);
-        with_vectors!(V => norm::activation_backward::<V>(gradient.values_mut(), output.values(), slope));
-        gradient.0
-    }
-
     fn norm_gradients(
         gradient: FlexTensor,
         input: FlexTensor,
-        parameters: FlexTensor,
-        spec: NormSpec,
-    ) -> (FlexTensor, FlexTensor) {
-        let [gradient, mut input, parameters] = [gradient, input, parameters].map(Dense::new);
-        let count = input.dims().channels;
-        let mut rows =
-            with_vectors!(V => norm::backward::<V>(input.values_mut(), gradient.values(), parameters.channels(), spec))
-                .concat();
-        rows.resize(4 * count, 0.0);
-        (input.0, small(rows, [4, count]))
+        output: Option<FlexTensor>,
+        channels: Channels<FlexTensor>,
+        mut spec: NormSpec,
+    ) -> NormGradients<FlexTensor> {
+        let ([mut gradient, mut input], channels) = ([gradient, input].map(Dense::new), channels.map(Dense::new));
+        if let Some(output) = output.map(Dense::new) {
+            with_vectors!(V => norm::activation_backward::<V>(gradient.values_mut(), output.values(), spec.slope));
+            spec.slope = 1.0;
+        }
+        let sums =
+            with_vectors!(V => norm::backward::<V>(input.values_mut(), gradient.values(), channels.values(), spec));
+        let [gain, bias] = sums.map(small);
+        NormGradients { input: input.0, residual: gradient.0, gain, bias }
     }
 
     fn max_pool_choices(input: FlexTensor, spec: PoolSpec) -> (FlexTensor, FlexTensor) {
@@ -182,55 +206,44 @@ impl LayerGradients for Flex {
 }
 
 impl Untracked for Flex {
-    fn conv_norm(
-        input: FlexTensor,
-        weights: FlexTensor,
-        residual: FlexTensor,
-        parameters: FlexTensor,
-        conv: ConvSpec,
-        norm: NormSpec,
-    ) -> FlexTensor {
-        let [input, weights, residual, parameters] = [input, weights, residual, parameters].map(Dense::new);
-        let (scale, shift) = parameters.channels().folded(norm.epsilon);
-        let finish =
-            Finish { affine: Some((&scale, &shift)), slope: norm.slope, join: norm.join, residual: residual.values() };
-        convolve(&input, &weights, conv, &finish)
-    }
-
-    fn moments(input: FlexTensor) -> (FlexTensor, FlexTensor) {
+    fn moments(input: FlexTensor) -> (FlexTensor, FlexTensor, FlexTensor) {
         let input = Dense::new(input);
-        with_vectors!(V => norm::moments::<V>(input.map())).map(|values| small(values, [input.dims().channels])).into()
+        let ([mean, variance], correction) =
+            (with_vectors!(V => norm::moments::<V>(input.map())), input.dims().unbiasing());
+        let unbiased = variance.iter().map(|variance| variance * correction).collect();
+        [mean, variance, unbiased].map(small).into()
     }
 
     fn normalise_pixels(pixels: FlexTensor, scale: PixelScale) -> FlexTensor {
         let pixels = pixels.to_contiguous();
         tensor(with_vectors!(V => pointwise::normalise_pixels::<V>(pixels.storage(), scale)), pixels.shape())
     }
+}
 
-    fn best_overlap(boxes: FlexTensor, truths: FlexTensor) -> FlexTensor {
-        let [images, _, count] = boxes.shape().dims();
-        let [boxes, truths] = [boxes, truths].map(Dense::new);
-        tensor(
-            with_vectors!(V => pointwise::best_overlap::<V>(boxes.values(), truths.values(), images)),
-            [images, count],
-        )
-    }
+// The ops below have no gradient, and other backends do without them or cut them differently.
 
-    fn sum_squares(values: FlexTensor) -> FlexTensor {
-        let values = Dense::new(values);
-        small(vec![with_vectors!(V => update::sum_squares::<V>(values.values()))], [1])
-    }
+pub fn conv_norm(maps: [FlexTensor; 3], channels: Channels<FlexTensor>, conv: ConvSpec, norm: NormSpec) -> FlexTensor {
+    let [input, weights, residual] = maps.map(Dense::new);
+    let (scale, shift) = channels.map(Dense::new).values().folded(norm.epsilon);
+    let finish =
+        Finish { affine: Some((&scale, &shift)), slope: norm.slope, join: norm.join, residual: residual.values() };
+    convolve(&input, &weights, conv, &finish)
+}
 
-    fn update(
-        weights: FlexTensor,
-        state: FlexTensor,
-        gradient: FlexTensor,
-        control: FlexTensor,
-        spec: UpdateSpec,
-    ) -> (FlexTensor, FlexTensor) {
-        let [mut weights, mut state, gradient, control] = [weights, state, gradient, control].map(Dense::new);
-        let control = Control::from_fn(|field| control.values()[field]);
-        with_vectors!(V => update::update::<V>(weights.values_mut(), state.values_mut(), gradient.values(), control, spec));
-        (weights.0, state.0)
-    }
+pub fn best_overlap(boxes: FlexTensor, truths: FlexTensor) -> FlexTensor {
+    let [images, _, count] = boxes.shape().dims();
+    let [boxes, truths] = [boxes, truths].map(Dense::new);
+    tensor(with_vectors!(V => pointwise::best_overlap::<V>(boxes.values(), truths.values(), images)), [images, count])
+}
+
+pub fn sum_squares(tensors: impl Iterator<Item = FlexTensor>) -> FlexTensor {
+    let sums = tensors.map(Dense::new).map(|values| with_vectors!(V => update::sum_squares::<V>(values.values())));
+    small(vec![sums.fold(0.0, |total, sum| total + sum)])
+}
+
+pub fn update(tensors: [FlexTensor; 4], spec: UpdateSpec) -> (FlexTensor, FlexTensor) {
+    let [mut weights, mut state, gradient, control] = tensors.map(Dense::new);
+    let control = Control::from_fn(|field| control.values()[field]);
+    with_vectors!(V => update::update::<V>(weights.values_mut(), state.values_mut(), gradient.values(), control, spec));
+    (weights.0, state.0)
 }

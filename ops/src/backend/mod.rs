@@ -3,22 +3,55 @@
 //! Burn's extension macro takes no optional tensors, so an absent residual is passed as any tensor and `Join::None`.
 
 mod autodiff;
+#[cfg(feature = "cube")]
+mod cube;
 mod flex;
+#[cfg(feature = "cube")]
+mod losses;
 
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Backend, backend_extension};
 
-use crate::{ConvSpec, Dims, NormSpec, PixelScale, PoolSpec, UpdateSpec};
+use burn::tensor::DType;
+pub use flex::{best_overlap, conv_norm, from_flex, sum_squares, to_flex, update};
 
-/// Ops that have a gradient. `parameters` of a norm are `[4, channels]`: gain, bias, mean and variance.
-#[backend_extension(Autodiff, Flex)]
+use crate::{ConvSpec, Dims, NormSpec, PixelScale, PoolSpec};
+
+/// What a norm has for each channel.
+#[derive(Clone, Debug)]
+pub struct Channels<T> {
+    pub gain: T,
+    pub bias: T,
+    pub mean: T,
+    pub variance: T,
+}
+
+impl<T> Channels<T> {
+    pub fn map<U>(self, change: impl FnMut(T) -> U) -> Channels<U> {
+        let [gain, bias, mean, variance] = [self.gain, self.bias, self.mean, self.variance].map(change);
+        Channels { gain, bias, mean, variance }
+    }
+}
+
+pub struct NormGradients<T> {
+    pub input: T,
+    pub residual: T,
+    pub gain: T,
+    pub bias: T,
+}
+
+/// Ops that have a gradient.
+#[backend_extension(Autodiff, Flex, Cube: cfg(feature = "cube"))]
 pub trait Layers: Backend {
     fn conv(input: FloatTensor<Self>, weights: FloatTensor<Self>, spec: ConvSpec) -> FloatTensor<Self>;
 
     fn norm(
         input: FloatTensor<Self>,
         residual: FloatTensor<Self>,
-        parameters: FloatTensor<Self>,
+        gain: FloatTensor<Self>,
+        bias: FloatTensor<Self>,
+        mean: FloatTensor<Self>,
+        variance: FloatTensor<Self>,
         spec: NormSpec,
     ) -> FloatTensor<Self>;
 
@@ -29,11 +62,22 @@ pub trait Layers: Backend {
 
 /// What a backend adds so that [`Layers`] can be differentiated on it.
 pub trait LayerGradients: Layers {
+    /// The input and the weights as the convolution and its gradients take them, so that they are converted once.
+    fn conv_factors(
+        input: FloatTensor<Self>,
+        weights: FloatTensor<Self>,
+        _: ConvSpec,
+    ) -> (FloatTensor<Self>, FloatTensor<Self>) {
+        (input, weights)
+    }
+
+    /// The gradient at an `input` of this shape and format, added to the `earlier` one that it has from elsewhere.
     fn conv_input_gradient(
         gradient: FloatTensor<Self>,
         weights: FloatTensor<Self>,
         spec: ConvSpec,
-        input: Dims,
+        input: (Dims, DType),
+        earlier: Option<FloatTensor<Self>>,
     ) -> FloatTensor<Self>;
 
     fn conv_weight_gradient(
@@ -43,16 +87,14 @@ pub trait LayerGradients: Layers {
         kernel: [usize; 4],
     ) -> FloatTensor<Self>;
 
-    /// Takes `gradient` back through an activation whose result was `output`.
-    fn activation_gradient(gradient: FloatTensor<Self>, output: FloatTensor<Self>, slope: f32) -> FloatTensor<Self>;
-
-    /// The gradients at the input and the parameters, leaving the residual aside.
+    /// The `output` is given if a residual came before the activation, for then the input does not tell what passed it.
     fn norm_gradients(
         gradient: FloatTensor<Self>,
         input: FloatTensor<Self>,
-        parameters: FloatTensor<Self>,
+        output: Option<FloatTensor<Self>>,
+        channels: Channels<FloatTensor<Self>>,
         spec: NormSpec,
-    ) -> (FloatTensor<Self>, FloatTensor<Self>);
+    ) -> NormGradients<FloatTensor<Self>>;
 
     /// The pooled map, and which pixel each window chose, in a form of the backend's own.
     fn max_pool_choices(input: FloatTensor<Self>, spec: PoolSpec) -> (FloatTensor<Self>, IntTensor<Self>);
@@ -68,30 +110,33 @@ pub trait LayerGradients: Layers {
 }
 
 /// Ops without a gradient. Their tensors must be outside autodiff.
-#[backend_extension(Flex)]
+#[backend_extension(Flex, Cube: cfg(feature = "cube"))]
 pub trait Untracked: Backend {
-    fn conv_norm(
-        input: FloatTensor<Self>,
-        weights: FloatTensor<Self>,
-        residual: FloatTensor<Self>,
-        parameters: FloatTensor<Self>,
-        conv: ConvSpec,
-        norm: NormSpec,
-    ) -> FloatTensor<Self>;
-
-    fn moments(input: FloatTensor<Self>) -> (FloatTensor<Self>, FloatTensor<Self>);
+    /// The mean, the variance and the unbiased variance.
+    fn moments(input: FloatTensor<Self>) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>);
 
     fn normalise_pixels(pixels: IntTensor<Self>, scale: PixelScale) -> FloatTensor<Self>;
+}
 
-    fn best_overlap(boxes: FloatTensor<Self>, truths: FloatTensor<Self>) -> FloatTensor<Self>;
+/// Losses that are worth fusing on a GPU, where each of their many small steps would be a launch.
+#[cfg(feature = "cube")]
+#[backend_extension(Autodiff, Cube)]
+pub trait Losses: Backend {
+    fn slot_loss(
+        logits: FloatTensor<Self>,
+        layout: FloatTensor<Self>,
+        positives: FloatTensor<Self>,
+        truths: FloatTensor<Self>,
+        ignore_iou: f32,
+    ) -> FloatTensor<Self>;
+}
 
-    fn sum_squares(values: FloatTensor<Self>) -> FloatTensor<Self>;
-
-    fn update(
-        weights: FloatTensor<Self>,
-        state: FloatTensor<Self>,
+/// What a backend adds so that [`Losses`] can be differentiated on it.
+#[cfg(feature = "cube")]
+pub trait LossGradients: Losses {
+    fn slot_loss_gradient(
         gradient: FloatTensor<Self>,
-        control: FloatTensor<Self>,
-        spec: UpdateSpec,
-    ) -> (FloatTensor<Self>, FloatTensor<Self>);
+        arguments: [FloatTensor<Self>; 4],
+        ignore_iou: f32,
+    ) -> FloatTensor<Self>;
 }

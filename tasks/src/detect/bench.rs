@@ -5,14 +5,17 @@ use std::time::Instant;
 
 use serde::Serialize;
 use surefoot_data::picture::Picture;
-use surefoot_data::{Size, synthetic};
-use surefoot_train::Readers;
+use surefoot_data::synthetic;
+use surefoot_ops::devices;
 
+use surefoot_train::SampleId;
+
+use super::corpus::Corpus;
 use super::{DataSource, Detector};
 use crate::{Error, Recipe, Watch, device, train};
 
-/// Runs of each thing that is timed. The first half warms up, and the median of the rest counts.
-const RUNS: usize = 10;
+/// Runs of each thing that is timed, on a CPU and on a GPU. The first half warms up, and the median of the rest counts.
+const RUNS: [usize; 2] = [10, 100];
 /// Generated pictures. A larger batch repeats them.
 const PICTURES: usize = 64;
 
@@ -31,8 +34,10 @@ pub struct Speed {
     pub train_step_ms: f64,
     /// The same as a rate.
     pub train_samples_per_second: f64,
-    /// One 640×480 picture in memory, to its detections.
+    /// One picture of the data in memory, to its detections.
     pub predict_ms: f64,
+    /// How many those were. A model without weights finds none, so it has none to suppress either.
+    pub detections: usize,
     /// The same for many pictures at once.
     pub predict_images_per_second: f64,
     /// The most that training was seen to hold.
@@ -46,6 +51,8 @@ fn steady(seconds: &[f64]) -> f64 {
 }
 
 /// Times a real, short run at the recipe's prediction size: on its data, or on generated pictures if it has none.
+///
+/// It starts from the recipe's weights unless they would have to be downloaded.
 pub fn bench(recipe: &Recipe, watch: &Watch) -> Result<Speed, Error> {
     let scratch = tempfile::tempdir().map_err(|cause| Error::writing(&std::env::temp_dir(), &cause))?;
     let (mut recipe, settings, run) = (recipe.clone(), recipe.settings()?, scratch.path().join("run"));
@@ -56,29 +63,33 @@ pub fn bench(recipe: &Recipe, watch: &Watch) -> Result<Speed, Error> {
         recipe.set("data.sources", [DataSource { weight, ..DataSource::at(data) }])?;
     }
     recipe.set_image_size(settings.model.image_size)?;
-    for setting in [
-        "model.weights=none",
-        "runtime.evaluate=false",
-        "runtime.checkpoint_every=1000000",
-        &format!("train.steps={}", RUNS + 1),
-    ] {
+    let context = settings.device.open(&settings.runtime, watch)?;
+    let runs = RUNS[usize::from(!devices::is_host(&context.device))];
+    if settings.model.weights.starts_with("hf:") {
+        recipe.assign("model.weights=none")?;
+    }
+    for setting in ["runtime.evaluate=false", "runtime.checkpoint_every=1000000", &format!("train.steps={}", runs + 1)]
+    {
         recipe.assign(setting)?;
     }
     let summary = train(&recipe, &run, watch)?;
     let (step, batch) = step_time(&run.join("events.jsonl"))?;
 
-    let context = settings.device.open(Readers::new(&settings.runtime, watch))?;
     let mut detector = Detector::load(&run, &context.device).map_err(Error::refused)?;
     detector.precision = context.precision;
-    let pictures = vec![Picture::filled(Size::new(640, 480), [120, 110, 100]); detector.batch()];
+    let (corpus, _) = Corpus::open(&recipe.settings()?, watch)?;
+    let ids =
+        corpus.training().flat_map(|(source, part)| (0..part.split.len()).map(move |index| SampleId { source, index }));
+    let pictures: Vec<Picture> = ids.filter_map(|id| Some(corpus.load(id).ok()?.0)).take(detector.batch()).collect();
+    let first = pictures.get(..1).ok_or_else(|| Error::Failed("no picture of the data can be read any more".into()))?;
     let time = |pictures: &[Picture]| {
         watch.begin("timing predictions", 0);
         let once = |_| {
             let start = Instant::now();
-            detector.detect_all(pictures);
+            detector.try_detect_all(pictures)?;
             watch.check_stop().map(|()| start.elapsed().as_secs_f64())
         };
-        (0..RUNS).map(once).collect::<Result<Vec<_>, _>>().map(|seconds| steady(&seconds))
+        (0..runs).map(once).collect::<Result<Vec<_>, _>>().map(|seconds| steady(&seconds))
     };
     Ok(Speed {
         recipe: settings.name,
@@ -87,7 +98,8 @@ pub fn bench(recipe: &Recipe, watch: &Watch) -> Result<Speed, Error> {
         batch,
         train_step_ms: 1e3 * step,
         train_samples_per_second: batch as f64 / step,
-        predict_ms: 1e3 * time(&pictures[..1])?,
+        predict_ms: 1e3 * time(first)?,
+        detections: detector.try_detect_all(first)?[0].len(),
         predict_images_per_second: pictures.len() as f64 / time(&pictures)?,
         peak_memory_mb: summary.peak_memory_mb,
     })

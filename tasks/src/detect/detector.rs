@@ -1,15 +1,17 @@
 //! A trained detector, ready for pictures.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use burn::module::Module;
 use burn::tensor::Device;
 use rayon::prelude::*;
 use surefoot_data::picture::{Filter, Picture};
 use surefoot_data::{Detection, Size};
+use surefoot_models::layers::pixel_array;
 use surefoot_models::weights::WeightsError;
 use surefoot_models::yolo::{Grid, Thresholds, Yolo, YoloConfig, decode};
-use surefoot_ops::{Pass, Precision};
+use surefoot_ops::{Arrays, DeviceError, Pass, Precision, Readback, Replays, normalise_pixels};
 
 /// A model with its preprocessing and decoding.
 #[derive(Clone, Debug)]
@@ -17,6 +19,8 @@ pub struct Detector {
     model: Yolo,
     device: Device,
     stretch: Stretch,
+    /// Clones share the graphs, as they share the weights.
+    replays: Arc<Mutex<Replays>>,
     /// The format of convolutions. It starts as the device's fastest.
     pub precision: Precision,
     /// Which detections are kept. It starts at [`Self::DEFAULT_THRESHOLD`] and up to 1,000 for an image.
@@ -66,6 +70,7 @@ impl Detector {
             Thresholds { score: Self::DEFAULT_THRESHOLD, per_class: 10_000, per_image: 1000, ..Thresholds::SCORING };
         Self {
             model: model.valid(),
+            replays: Arc::default(),
             stretch: Stretch { side: model.config().image_size, filter: model.config().filter },
             device: device.clone().without_autodiff(),
             precision: Precision::best_for(device),
@@ -92,18 +97,24 @@ impl Detector {
         &self.model.config().classes
     }
 
-    /// The objects in `picture`, best first, in its own pixels.
+    /// The objects in `picture`, best first, in its own pixels. Panics if the device fails.
     pub fn detect(&self, picture: &Picture) -> Vec<Detection> {
         self.detect_all(std::slice::from_ref(picture)).remove(0)
     }
 
     /// [`detect`](Self::detect) for each of `pictures`, in batches, which is faster.
     pub fn detect_all(&self, pictures: &[Picture]) -> Vec<Vec<Detection>> {
-        let stretch = self.stretch();
-        let batches = pictures
-            .chunks(self.batch())
-            .map(|batch| batch.par_iter().map(|picture| stretch.apply(picture)).collect::<Vec<_>>());
-        batches.flat_map(|batch| self.run(&batch.iter().collect::<Vec<_>>())).collect()
+        self.try_detect_all(pictures).unwrap_or_else(|cause| panic!("{cause}"))
+    }
+
+    /// [`detect_all`](Self::detect_all), with a GPU's failure or lack of memory as an error.
+    pub fn try_detect_all(&self, pictures: &[Picture]) -> Result<Vec<Vec<Detection>>, DeviceError> {
+        let (stretch, mut found) = (self.stretch(), Vec::new());
+        for batch in pictures.chunks(self.batch()) {
+            let prepared: Vec<Prepared> = batch.par_iter().map(|picture| stretch.apply(picture)).collect();
+            found.extend(self.run(&prepared.iter().collect::<Vec<_>>())?);
+        }
+        Ok(found)
     }
 
     /// Enough pictures to keep the kernels busy, and few enough that large sizes need little memory.
@@ -111,18 +122,25 @@ impl Detector {
         (8 * 416 * 416 / self.stretch.side.pow(2) as usize).clamp(1, 16)
     }
 
-    pub(super) fn run(&self, batch: &[&Prepared]) -> Vec<Vec<Detection>> {
+    pub(super) fn run(&self, batch: &[&Prepared]) -> Result<Vec<Vec<Detection>>, DeviceError> {
         if batch.is_empty() {
-            return Vec::new();
+            return Ok(Vec::new());
         }
         let config = self.model.config();
         let (grid, thresholds) = (Grid::new(config, self.stretch.size()), self.thresholds);
         let pixels = batch.iter().map(|prepared| &prepared.pixels[..]).collect::<Vec<_>>().concat();
-        let logits = self
-            .model
-            .forward(self.model.input(pixels, grid.size(), &self.device), &mut Pass::inference(self.precision));
-        let logits: Vec<f32> = logits.into_data().iter().collect();
+        let (pixels, kind) = (Arrays::new([pixel_array(pixels, grid.size())]), self.precision as u64);
+        let forward = |mut pixels: Arrays| {
+            let images = normalise_pixels(pixels.int(0, &self.device), config.pixels);
+            Ok(self.model.forward(images, &mut Pass::inference(self.precision)).flatten(0, 2))
+        };
+        // Threads that find the graphs taken do without them.
+        let logits = match self.replays.try_lock() {
+            Ok(mut replays) => replays.run(kind, pixels, &self.device, forward),
+            Err(_) => forward(pixels).map(Readback::start),
+        };
+        let logits = logits?.finish()?;
         let images = logits.par_chunks(logits.len() / batch.len()).zip(batch);
-        images.map(|(logits, prepared)| decode(logits, &grid, prepared.original, thresholds)).collect()
+        Ok(images.map(|(logits, prepared)| decode(logits, &grid, prepared.original, thresholds)).collect())
     }
 }

@@ -133,7 +133,7 @@ pub(super) fn score(
     for batch in batches {
         let batch = batch?;
         let readable: Vec<&Prepared> = batch.iter().filter_map(|(_, read)| Some(&read.as_ref().ok()?.0)).collect();
-        let mut detections = detector.run(&readable).into_iter();
+        let mut detections = detector.run(&readable)?.into_iter();
         done += batch.len() as u64;
         for (id, read) in batch {
             match read {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use surefoot_train::{Context, Readers};
+use surefoot_train::Context;
 
 use super::{Detector, Settings};
 use crate::{Error, Recipe, Watch};
@@ -25,7 +25,7 @@ pub fn open(
         )));
     }
     let settings = recipe.settings()?;
-    let context = settings.device.open(Readers::new(&settings.runtime, watch))?;
+    let context = settings.device.open(&settings.runtime, watch)?;
     watch.begin("loading weights", 0);
     let mut detector = Detector::load(model, &context.device).map_err(Error::refused)?;
     detector.precision = context.precision;

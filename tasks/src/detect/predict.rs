@@ -116,7 +116,7 @@ pub fn predict(
             }
             watch.advance((predictions.images.len() + predictions.skipped.len() + readable.len()) as u64);
         }
-        let detections = detector.run(&readable.iter().map(|(_, (prepared, _))| prepared).collect::<Vec<_>>());
+        let detections = detector.run(&readable.iter().map(|(_, (prepared, _))| prepared).collect::<Vec<_>>())?;
         let config = detector.model().config();
         let drawn = readable
             .into_par_iter()

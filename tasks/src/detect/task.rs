@@ -11,9 +11,10 @@ use surefoot_data::augment::Scene;
 use surefoot_data::detection::cluster_anchors;
 use surefoot_data::picture::Filter;
 use surefoot_data::{Size, WeightedBox, random};
+use surefoot_models::layers::pixel_array;
 use surefoot_models::weights::WeightsFile;
 use surefoot_models::yolo::{Anchor, Grid, Targets, Yolo, YoloConfig};
-use surefoot_ops::Pass;
+use surefoot_ops::{Arrays, Pass, normalise_pixels};
 use surefoot_train::{Access, Auto, Context, Epoch, Evaluation, Footprint, SampleId, Skip, Source, Task, Terms};
 
 use super::corpus::Corpus;
@@ -40,10 +41,8 @@ pub struct Draw {
     may_mix: bool,
 }
 
-pub struct Batch {
-    pixels: Vec<u8>,
-    targets: Targets,
-}
+/// The place of a batch's pixels among its arrays. The loss's three come before it.
+const PIXELS: usize = 3;
 
 /// The weights that `setting` names, if any.
 fn open_weights(setting: &str, watch: &Watch) -> Result<Option<WeightsFile>, Error> {
@@ -153,7 +152,7 @@ impl Task for DetectionTask {
     type Model = Yolo;
     type Draw = Draw;
     type Sample = Scene;
-    type Batch = Batch;
+    type Batch = Arrays;
 
     fn sources(&self) -> Vec<Source> {
         self.corpus.sources()
@@ -211,14 +210,22 @@ impl Task for DetectionTask {
         Ok(chain.apply(scene, partner, draw.size, draw.filter, &mut random))
     }
 
-    fn batch(&self, samples: Vec<Scene>) -> Option<Batch> {
+    fn batch(&self, samples: Vec<Scene>) -> Option<Arrays> {
         let grid = Grid::new(&self.config, samples.first()?.picture.size());
         let (pixels, boxes): (Vec<_>, Vec<_>) =
             samples.iter().map(|scene| (scene.picture.pixels(), &scene.boxes[..])).unzip();
-        Some(Batch {
-            pixels: pixels.concat(),
-            targets: Targets::assign(grid, &boxes, self.settings.loss.extra_positive_iou),
-        })
+        let (size, targets) = (grid.size(), Targets::assign(grid, &boxes, self.settings.loss.extra_positive_iou));
+        let targets = self.settings.loss.arrays(&targets, self.config.classes.len());
+        Some(Arrays::new(targets.into_iter().chain([pixel_array(pixels.concat(), size)])))
+    }
+
+    fn split_unit(&self) -> Option<usize> {
+        Some(1)
+    }
+
+    fn largest(&self, draw: &Draw) -> Draw {
+        let side = self.settings.training_sizes().into_iter().max().unwrap_or(draw.size.width);
+        Draw { size: Size::new(side, side), ..*draw }
     }
 
     fn model(&self, seed: u64, device: &Device) -> Yolo {
@@ -248,9 +255,9 @@ impl Task for DetectionTask {
         }
     }
 
-    fn forward(&self, model: &Yolo, batch: Batch, _: usize, pass: &mut Pass, device: &Device) -> Terms {
-        let logits = model.forward(model.input(batch.pixels, batch.targets.grid.size(), device), pass);
-        let loss = self.settings.loss.loss(logits, &batch.targets);
+    fn forward(&self, model: &Yolo, mut batch: Arrays, _: usize, pass: &mut Pass, device: &Device) -> Terms {
+        let logits = model.forward(normalise_pixels(batch.int(PIXELS, device), self.config.pixels), pass);
+        let loss = self.settings.loss.loss_from(logits, &mut batch);
         vec![("loss_xy", loss.xy), ("loss_wh", loss.wh), ("loss_obj", loss.objectness), ("loss_cls", loss.class)]
     }
 

@@ -34,7 +34,7 @@ impl Skip {
     }
 }
 
-/// Items whose reads never returned, and the reason to give for them.
+/// Items that are not tried again, as when a read never returned, and the reason to give for them.
 pub(super) type Quarantine = Arc<Mutex<BTreeMap<SampleId, String>>>;
 
 /// What a worker is reading. `turn` changes whenever that does.

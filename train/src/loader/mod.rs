@@ -33,6 +33,9 @@ pub struct Loaded<B> {
     pub lost: Vec<(SampleId, String)>,
 }
 
+/// A batch cut to fit a device, with each piece's share of its samples.
+pub(crate) type Pieces<B> = Vec<(f32, B)>;
+
 /// Makes a task's batches on worker threads.
 ///
 /// As a Burn [`DataLoader`] it gives the next epoch at each `iter`, and logs the samples that it skips.
@@ -55,17 +58,47 @@ impl<T: Task> Loader<T> {
 
     /// The batches with these numbers, which count on from epoch to epoch.
     pub fn batches(&self, numbers: Range<u64>) -> Prefetch<'_, Vec<T::Draw>, Loaded<T::Batch>> {
+        let task = self.task.clone();
+        self.readers.prefetch(self.plan(numbers), move |draws, access| {
+            load(&*task, &draws, access, |samples| task.batch(samples))
+        })
+    }
+
+    /// The draws of the batches with these numbers.
+    pub(crate) fn plan(&self, numbers: Range<u64>) -> impl Iterator<Item = Vec<T::Draw>> {
         let per_epoch = self.task.batches_per_epoch() as u64;
         let plans = (numbers.start / per_epoch..).flat_map(move |index| {
             self.task.plan(Epoch { seed: self.seed, index, progress: (index * per_epoch) as f64 / self.length as f64 })
         });
+        plans.skip((numbers.start % per_epoch) as usize).take(numbers.count())
+    }
+
+    /// The batches of `plan`, each in pieces of up to `at_once` samples.
+    pub(crate) fn pieces<'a>(
+        &self,
+        plan: impl Iterator<Item = Vec<T::Draw>> + 'a,
+        at_once: usize,
+    ) -> Prefetch<'a, Vec<T::Draw>, Loaded<Pieces<T::Batch>>> {
         let task = self.task.clone();
-        let jobs = plans.skip((numbers.start % per_epoch) as usize).take(numbers.count());
-        self.readers.prefetch(jobs, move |draws, access| load(&*task, &draws, access))
+        self.readers.prefetch(plan, move |draws, access| {
+            load(&*task, &draws, access, |samples| {
+                let (total, mut samples) = (samples.len(), samples.into_iter());
+                let piece = |_| {
+                    let piece: Vec<T::Sample> = samples.by_ref().take(at_once).collect();
+                    Some((piece.len() as f32 / total as f32, task.batch(piece)?))
+                };
+                Some((0..total.div_ceil(at_once)).filter_map(piece).collect())
+            })
+        })
     }
 }
 
-fn load<T: Task>(task: &T, draws: &[T::Draw], access: &Access) -> Loaded<T::Batch> {
+fn load<T: Task, B>(
+    task: &T,
+    draws: &[T::Draw],
+    access: &Access,
+    join: impl FnOnce(Vec<T::Sample>) -> Option<B>,
+) -> Loaded<B> {
     let (mut prepared, mut samples, mut lost) = (Vec::new(), Vec::new(), Vec::new());
     for first in draws {
         let replacements = (1..=REPLACEMENTS).map(|attempt| task.replace(first, attempt));
@@ -82,7 +115,7 @@ fn load<T: Task>(task: &T, draws: &[T::Draw], access: &Access) -> Loaded<T::Batc
             }
         }
     }
-    Loaded { batch: if prepared.is_empty() { None } else { task.batch(prepared) }, samples, lost }
+    Loaded { batch: if prepared.is_empty() { None } else { join(prepared) }, samples, lost }
 }
 
 impl<T: Task> DataLoader<T::Batch> for Loader<T> {

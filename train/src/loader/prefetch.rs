@@ -7,10 +7,13 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use burn::tensor::Device;
+use surefoot_ops::devices;
+
 use super::access::{Access, Quarantine, Reading};
 use super::lock;
 use crate::error::panic_text;
-use crate::{Runtime, TrainError, Watch};
+use crate::{Runtime, SampleId, TrainError, Watch};
 
 /// How often a wait looks at the deadlines and for a stop.
 const POLL: Duration = Duration::from_millis(20);
@@ -39,6 +42,19 @@ impl Readers {
         let workers = runtime.workers.or((cores() / 2).min(16)).max(1);
         let (deadline, (quarantine, stuck)) = (Duration::from_secs_f64(runtime.read_deadline), Default::default());
         Self { watch: watch.clone(), workers, ahead: workers + 1, deadline, quarantine, stuck }
+    }
+
+    /// For a job on `device`. A GPU leaves the host's cores free, so by default they all read but one.
+    pub fn beside(device: &Device, runtime: &Runtime, watch: &Watch) -> Self {
+        let readers = Self::new(runtime, watch);
+        let workers =
+            if devices::is_host(device) { readers.workers } else { runtime.workers.or((cores() - 1).min(32)).max(1) };
+        Self { workers, ahead: workers + 1, ..readers }
+    }
+
+    /// Makes every later read of `samples` fail for this `reason`.
+    pub(crate) fn set_aside(&self, samples: &[SampleId], reason: &str) {
+        lock(&self.quarantine).extend(samples.iter().map(|id| (*id, reason.to_owned())));
     }
 
     /// For jobs that only read, and keep little of it.

@@ -1,9 +1,11 @@
 //! A run from its checks to its end.
 
+mod fitting;
 mod journal;
 mod meter;
 mod session;
 mod setup;
+mod stepper;
 mod strategy;
 
 use std::sync::Arc;
@@ -50,7 +52,7 @@ impl<T: Task> Training<T> {
             tracing::info!("{} is already finished, at step {total}", self.folder.path().display());
             return Ok(summary);
         }
-        let (session, trainee) = setup::prepare(self, total).map_err(TrainError::before_start)?;
-        strategy::launch(session, trainee)
+        let (session, trainee, loader) = setup::prepare(self, total).map_err(TrainError::before_start)?;
+        strategy::launch(session, trainee, loader)
     }
 }

@@ -1,29 +1,36 @@
 //! The training loop.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use burn::tensor::Tensor;
-use surefoot_ops::parameters;
+use surefoot_ops::{Control, Readback, parameters};
 
 use super::journal::Journal;
+use super::stepper::{Figures, StepError, Stepper};
 use crate::adapter::Trainee;
 use crate::error::panic_text;
-use crate::optimiser::{Changes, Optimiser};
+use crate::loader::Pieces;
 use crate::records::{Event, StepRecord};
 use crate::schedule::Timetable;
 use crate::{
-    Auto, Context, Loaded, Loader, RunFolder, Runtime, SampleId, Summary, Task, Terms, TrainConfig, TrainError,
+    Auto, Context, Loaded, Loader, RunFolder, Runtime, SampleId, Stage, Summary, Task, TrainConfig, TrainError,
     checkpoint,
 };
 
+/// Graphs give way to an evaluation if less than this share of the device's memory is free.
+const ROOM_TO_EVALUATE: f64 = 0.25;
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
 
 pub struct Session<T> {
     pub config: TrainConfig,
     pub runtime: Runtime,
     pub timetable: Timetable,
-    pub optimiser: Optimiser,
+    pub stepper: Stepper,
+    /// The most samples that the device works on at once.
+    pub at_once: usize,
+    /// The stage that the model is set up for.
+    pub stage: Option<usize>,
     /// Which of the model's parameters take a gradient when nothing is frozen.
     pub trainable: Vec<bool>,
     pub journal: Journal<T>,
@@ -35,8 +42,7 @@ struct Receipt {
     record: StepRecord,
     samples: Vec<SampleId>,
     seconds: f64,
-    /// The gate, the gradient's norm and the loss terms. An empty step has none.
-    figures: Option<Tensor<1>>,
+    figures: Readback,
 }
 
 /// The loop's own state.
@@ -79,7 +85,10 @@ impl<T: Task> Session<T> {
     ) -> Result<(), TrainError> {
         let (total, per_step) = (self.timetable.total, self.config.accumulate as u64);
         let steps_per_epoch = trainee.setting.task.batches_per_epoch() as u64 / per_step;
-        let mut batches = loader.batches(self.journal.position.step * per_step..total * per_step);
+        let from_here = |session: &Self| {
+            loader.pieces(loader.plan(session.batches_of(session.journal.position.step..total)), session.at_once)
+        };
+        let mut batches = from_here(self);
         let mut stage = None;
         loop {
             let done = self.journal.position.step;
@@ -97,8 +106,20 @@ impl<T: Task> Session<T> {
             self.journal.show_progress();
 
             let started = Instant::now();
-            let loaded = batches.by_ref().take(per_step as usize);
-            let receipt = self.step(trainee, loaded, &mut stage)?;
+            if stage.replace(self.timetable.stage(done)) != stage {
+                self.enter_stage(trainee, done)?;
+            }
+            let receipt = match self.step(trainee, &mut batches) {
+                Ok(receipt) => receipt,
+                Err(StepError::Other(error)) => return Err(error),
+                Err(StepError::OutOfMemory) => {
+                    self.settle(progress.unread.take())?;
+                    self.fit(trainee, loader, &loader.plan(self.batches_of(done..done + 1)).collect::<Vec<_>>())?;
+                    self.log_split()?;
+                    batches = from_here(self);
+                    continue;
+                }
+            };
             let receipt = Receipt { seconds: started.elapsed().as_secs_f64(), ..receipt };
             self.settle(progress.unread.replace(receipt))?;
 
@@ -113,43 +134,31 @@ impl<T: Task> Session<T> {
         }
     }
 
+    /// The numbers of the batches of these `steps`.
+    pub fn batches_of(&self, steps: Range<u64>) -> Range<u64> {
+        let per_step = self.config.accumulate as u64;
+        steps.start * per_step..steps.end * per_step
+    }
+
     /// One step. Until its commit nothing has changed, so an error before that leaves the last step's state whole.
     fn step(
         &mut self,
         trainee: &mut Trainee<T>,
-        mut batches: impl Iterator<Item = Result<Loaded<T::Batch>, TrainError>>,
-        stage: &mut Option<usize>,
-    ) -> Result<Receipt, TrainError> {
-        let done = self.journal.position.step;
-        if stage.replace(self.timetable.stage(done)) != *stage {
-            self.enter_stage(trainee, done)?;
-        }
-        let (mut changes, mut terms, mut samples, mut data_wait) = (Changes::default(), Terms::new(), Vec::new(), 0.0);
-        while let (waiting, Some(loaded)) = (Instant::now(), batches.next()) {
+        batches: &mut impl Iterator<Item = Result<Loaded<Pieces<T::Batch>>, TrainError>>,
+    ) -> Result<Receipt, StepError> {
+        let (done, mut samples, mut data_wait) = (self.journal.position.step, Vec::new(), 0.0);
+        let next = |_| {
+            let waiting = Instant::now();
+            let Some(loaded) = batches.next().transpose()? else { return Ok(Vec::new()) };
             data_wait += waiting.elapsed().as_secs_f64();
-            let loaded = loaded?;
             self.journal.position.ledger.count_read(&loaded.samples);
             self.journal.lose(&loaded.lost)?;
             samples.extend(loaded.samples);
-            for (name, value) in loaded.batch.map(|batch| trainee.accumulate(batch, &mut changes)).unwrap_or_default() {
-                match terms.iter_mut().find(|(known, _)| *known == name) {
-                    Some((_, sum)) => *sum = sum.clone() + value,
-                    None => terms.push((name, value)),
-                }
-            }
-        }
-
-        let (lr, (names, values)): (_, (Vec<_>, Vec<_>)) = (self.timetable.rate(done), terms.into_iter().unzip());
-        let figures = (!values.is_empty()).then(|| {
-            let values = Tensor::cat(values, 0) / changes.batches as f32;
-            let mut verdict = Vec::new();
-            trainee.change_model(|model| {
-                let (model, figures) = self.optimiser.commit(model, changes, values.clone().sum(), lr);
-                verdict.extend(figures);
-                model
-            });
-            Tensor::cat(verdict.into_iter().chain([values]).collect(), 0)
-        });
+            Ok(loaded.batch.unwrap_or_default())
+        };
+        let lr = self.timetable.rate(done);
+        let Figures { names, values: figures } =
+            self.stepper.step(trainee, (0..self.config.accumulate).map(next), lr)?;
         self.journal.position.step += 1;
         let record = StepRecord {
             step: done + 1,
@@ -169,32 +178,39 @@ impl<T: Task> Session<T> {
     /// Sets the model up for the stage of the step after `done`, at its start or on a resume inside it.
     fn enter_stage(&mut self, trainee: &mut Trainee<T>, done: u64) -> Result<(), TrainError> {
         let index = self.timetable.stage(done);
-        let Some(stage) = self.config.stages.get(index) else { return Ok(()) };
-        tracing::info!("stage {} of {}: {}", index + 1, self.config.stages.len(), stage.name);
+        let Some(Stage { name, .. }) = self.config.stages.get(index).cloned() else { return Ok(()) };
+        tracing::info!("stage {} of {}: {name}", index + 1, self.config.stages.len());
         if done > 0 && self.timetable.stage(done - 1) != index {
-            trainee.change_model(|model| self.optimiser.restart(model));
+            self.stepper.forget();
+            trainee.change_model(|model| self.stepper.optimiser.restart(model));
         }
-        trainee.setting.stage = index;
+        self.set_stage(trainee, index);
+        self.journal.folder.log(&Event::Stage { step: done, name: &name })
+    }
+
+    /// Has the model train what the stage with this `index` trains.
+    pub fn set_stage(&mut self, trainee: &mut Trainee<T>, index: usize) {
+        let Some(stage) = self.config.stages.get(index).filter(|_| self.stage != Some(index)) else { return };
+        self.stepper.forget();
+        (self.stage, trainee.setting.stage) = (Some(index), index);
         let mut trainable = self.trainable.iter();
         trainee.change_model(|model| {
             parameters::set_trainable(model, |parameter| {
                 trainable.next() == Some(&true) && !stage.freeze.iter().any(|part| parameter.is_in(part))
             })
         });
-        self.journal.folder.log(&Event::Stage { step: done, name: &stage.name })
     }
 
     /// Reads a step's figures and records it.
     fn settle(&mut self, receipt: Option<Receipt>) -> Result<(), TrainError> {
         let Some(Receipt { mut record, samples, seconds, figures }) = receipt else { return Ok(()) };
-        if let Some(figures) = figures {
-            let data = figures
-                .try_into_data()
-                .map_err(|cause| TrainError::Failed(format!("the device failed at step {}: {cause}", record.step)))?;
-            let figures: Vec<f32> = data.iter().collect();
-            record.terms.iter_mut().zip(&figures[2..]).for_each(|((_, term), value)| *term = *value);
+        let figures =
+            figures.finish().map_err(|cause| TrainError::Failed(format!("at step {}, {cause}", record.step)))?;
+        let (control, terms) = (Control::from_fn(|field| figures[field]), &figures[Control::FIELDS..]);
+        if !terms.is_empty() {
+            record.terms.iter_mut().zip(terms).for_each(|((_, term), value)| *term = *value);
             (record.skipped, record.grad_norm, record.loss) =
-                (figures[0] == 0.0, figures[1], figures[2..].iter().sum());
+                (control.gate == 0.0, control.gradient_norm, terms.iter().sum());
         }
         self.journal.step(&record, &samples, seconds)
     }
@@ -206,7 +222,7 @@ impl<T: Task> Session<T> {
         }
         self.context.readers.watch.begin("saving a checkpoint", 0);
         self.journal.position.time = self.journal.time();
-        checkpoint::save(&self.journal.folder, &self.journal.position, trainee.model(), &self.optimiser)?;
+        checkpoint::save(&self.journal.folder, &self.journal.position, trainee.model(), &self.stepper.optimiser)?;
         progress.saved = (Some(step), Instant::now());
         self.journal.folder.log(&Event::Checkpoint { step, time: self.journal.time() })
     }
@@ -217,7 +233,7 @@ impl<T: Task> Session<T> {
             return Ok(());
         }
         self.context.readers.watch.begin("saving weights", 0);
-        let model = self.optimiser.published(trainee.model());
+        let model = self.stepper.optimiser.published(trainee.model());
         let best = (is_best || self.journal.position.best.is_none()).then_some(RunFolder::BEST);
         [RunFolder::LAST]
             .into_iter()
@@ -229,8 +245,9 @@ impl<T: Task> Session<T> {
         self.save(trainee, progress)?;
         self.context.readers.watch.begin("evaluating", 0);
         self.journal.refresh()?;
+        self.stepper.replays.iter_mut().for_each(|replays| replays.make_room(ROOM_TO_EVALUATE));
         let Some(evaluation) =
-            trainee.setting.task.evaluate(&self.optimiser.published(trainee.model()), &self.context)?
+            trainee.setting.task.evaluate(&self.stepper.optimiser.published(trainee.model()), &self.context)?
         else {
             return Ok(());
         };

@@ -3,20 +3,22 @@
 use std::sync::Arc;
 
 use burn::module::Module;
+use surefoot_ops::devices;
 use surefoot_ops::parameters::{self, Parameter};
 
 use super::Training;
 use super::journal::Journal;
 use super::session::Session;
+use super::stepper::Stepper;
 use crate::adapter::{Setting, Trainee};
 use crate::checkpoint::{Checkpoint, Position};
 use crate::optimiser::Optimiser;
 use crate::schedule::Timetable;
-use crate::{Context, Readers, SampleId, Skip, Status, Task, TrainConfig, TrainError, memory};
+use crate::{Context, Loader, Readers, SampleId, Skip, Status, Task, TrainConfig, TrainError, memory};
 
-pub fn prepare<T: Task>(training: Training<T>, total: u64) -> Result<(Session<T>, Trainee<T>), TrainError> {
+pub fn prepare<T: Task>(training: Training<T>, total: u64) -> Result<(Session<T>, Trainee<T>, Loader<T>), TrainError> {
     let Training { task, config, runtime, device, precision, folder, papers, watch } = training;
-    let (device, mut readers) = (device.without_autodiff(), Readers::new(&runtime, &watch));
+    let (mut readers, device) = (Readers::beside(&device, &runtime, &watch), device.without_autodiff());
     if task.batches_per_epoch() == 0 {
         return Err(TrainError::refused("there is no sample to train on"));
     }
@@ -31,7 +33,14 @@ pub fn prepare<T: Task>(training: Training<T>, total: u64) -> Result<(Session<T>
     watch.begin("building the model", 0);
     let model = task.model(config.seed, &device).train();
     let parameters: Vec<Parameter> = parameters::list(&model).into_iter().map(|(parameter, _)| parameter).collect();
-    memory::fit(&mut readers, task.footprint(&model), &parameters, Optimiser::slots(&config.optimiser), &runtime)?;
+    memory::fit(
+        &mut readers,
+        task.footprint(&model),
+        &parameters,
+        Optimiser::slots(&config.optimiser),
+        &runtime,
+        &device,
+    )?;
 
     watch.begin("loading weights", 0);
     let checkpoint = Checkpoint::newest(&journal.folder)?;
@@ -75,18 +84,26 @@ pub fn prepare<T: Task>(training: Training<T>, total: u64) -> Result<(Session<T>
     if runtime.evaluate {
         task.evaluate(&optimiser.published(&model), &context)?;
     }
-    journal.open(&papers, resumed)?;
-    let trainable = parameters.iter().map(|parameter| parameter.trainable).collect();
-    let session = Session {
+    let loader = Loader::new(task.clone(), context.readers.clone(), config.seed, total * config.accumulate as u64);
+    let mut session = Session {
+        stepper: Stepper::new(optimiser, runtime.graphs),
+        trainable: parameters.iter().map(|parameter| parameter.trainable).collect(),
+        context: Context { rehearsal: false, ..context },
+        at_once: usize::MAX,
+        stage: None,
         config,
         runtime,
         timetable,
-        optimiser,
-        trainable,
         journal,
-        context: Context { rehearsal: false, ..context },
     };
-    Ok((session, Trainee::new(model, Setting { task, device, precision, stage: 0 })))
+    let mut trainee = Trainee::new(model, Setting { task, device, precision, stage: 0 });
+    // The host's memory was reckoned above, and on the CPU a rehearsal would cost a whole step.
+    if !devices::is_host(&trainee.setting.device) && session.journal.position.step < total {
+        session.rehearse(&mut trainee, &loader)?;
+    }
+    session.journal.open(&papers, resumed)?;
+    session.log_split()?;
+    Ok((session, trainee, loader))
 }
 
 /// Refuses a source in which nothing can be read, as when its images are in another place than its labels say.

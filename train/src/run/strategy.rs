@@ -21,14 +21,8 @@ struct Strategy<T: Task> {
     outcome: Mutex<Option<Result<Summary, TrainError>>>,
 }
 
-pub fn launch<T: Task>(session: Session<T>, trainee: Trainee<T>) -> Result<Summary, TrainError> {
-    let batches = session.timetable.total * session.config.accumulate as u64;
-    let loader = Arc::new(Loader::new(
-        trainee.setting.task.clone(),
-        session.context.readers.clone(),
-        session.config.seed,
-        batches,
-    ));
+pub fn launch<T: Task>(session: Session<T>, trainee: Trainee<T>, loader: Loader<T>) -> Result<Summary, TrainError> {
+    let loader = Arc::new(loader);
     let training = SupervisedTraining::new(session.journal.folder.path(), loader.clone(), loader.clone());
     let strategy = Arc::new(Strategy { session: Mutex::new(session), loader, outcome: Mutex::new(None) });
     // The strategy commits with its own optimiser and schedule, and keeps its own records. Burn's stay idle.
