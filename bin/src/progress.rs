@@ -29,6 +29,8 @@ impl Display {
     pub fn install() -> Self {
         let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr());
         let usual = Targets::new().with_default(Level::WARN).with_target("surefoot", Level::INFO);
+        // CubeCL warns of every launch that a lack of memory skips, which a run deals with and reports by itself.
+        let usual = usual.with_target("cubecl", Level::ERROR);
         let filter = std::env::var("RUST_LOG").ok().and_then(|filter| filter.parse().ok()).unwrap_or(usual);
         let above = bar.clone();
         let lines = tracing_subscriber::fmt::layer()

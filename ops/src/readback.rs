@@ -5,7 +5,7 @@ use burn::tensor::Tensor;
 #[cfg(feature = "cube")]
 use crate::Route;
 #[cfg(feature = "cube")]
-use crate::cube::{CubeTensor, count, to_gpu};
+use crate::cube::{CubeTensor, exact, to_gpu};
 
 /// Why a device gave no result.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -26,8 +26,13 @@ impl DeviceError {
         if SIGNS.iter().any(|sign| message.to_lowercase().contains(sign)) {
             return Self::OutOfMemory;
         }
-        let lines = message.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("Backtrace"));
-        Self::Failed(lines.take(12).collect::<Vec<_>>().join(" "))
+        // CubeCL wraps the first cause in an account of all that was skipped because of it.
+        let cause = message.rsplit("Caused by:").next().unwrap_or(message);
+        let lines = cause
+            .lines()
+            .map(str::trim)
+            .take_while(|line| !["Backtrace", "Asked at"].iter().any(|end| line.starts_with(end)));
+        Self::Failed(lines.filter(|line| !line.is_empty()).take(12).collect::<Vec<_>>().join(" "))
     }
 }
 
@@ -75,9 +80,7 @@ impl Readback {
         use std::future::poll_fn;
         use std::task::{Context, Poll, Waker};
 
-        let (client, length) = (values.client.clone(), count(values) * size_of::<f32>());
-        let spare = values.handle.size_in_used() - length as u64;
-        let handle = values.handle.clone().offset_end(spare);
+        let (client, handle) = (values.client.clone(), exact(values));
         // CubeCL's future borrows its client. So both live in a future of ours, which pauses once the copy is queued.
         let mut copy = Box::pin(async move {
             let (queued, mut paused) = (client.read_async(vec![handle]), false);
@@ -85,7 +88,12 @@ impl Readback {
             queued.await
         });
         let _ = copy.as_mut().poll(&mut Context::from_waker(Waker::noop()));
-        Self(Box::new(move || Ok(bytemuck::pod_collect_to_vec(&cubecl::future::block_on(copy)?[0][..length]))))
+        Self(Box::new(move || Ok(bytemuck::pod_collect_to_vec(&cubecl::future::block_on(copy)?[0][..]))))
+    }
+
+    #[cfg(feature = "cuda")]
+    pub(crate) fn ready(values: Vec<f32>) -> Self {
+        Self(Box::new(|| Ok(values)))
     }
 
     /// Waits for the values.

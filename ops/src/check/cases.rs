@@ -100,7 +100,7 @@ impl Case {
             ([5, 1, 1, 24], [0, 0]),
         ];
         let commit = |(index, rule): (usize, Rule)| {
-            let counts = [70_001, 255, 1].into_iter().chain(30..50).collect();
+            let counts = [70_001, 255, 1].into_iter().chain(30..51).collect();
             Self::Commit { counts, rule, averaged: index % 2 == 1, finite: true }
         };
         let others = [

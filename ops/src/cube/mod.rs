@@ -21,6 +21,7 @@ use cubecl::config::cache::CacheConfig;
 use cubecl::config::{CubeClRuntimeConfig, RuntimeConfig};
 use cubecl::ir::ElemType;
 use cubecl::prelude::{BufferArg, CubeCount, CubeDim};
+use cubecl::server::Handle;
 
 use crate::Dims;
 
@@ -83,9 +84,15 @@ pub fn dims(map: &CubeTensor) -> Dims {
     map.meta.shape().dims().into()
 }
 
+/// The bytes of a dense `tensor` and no more. A kernel takes a buffer's length from these.
+pub fn exact(tensor: &CubeTensor) -> Handle {
+    let spare = tensor.handle.size_in_used() - (count(tensor) * tensor.dtype.size()) as u64;
+    tensor.handle.clone().offset_end(spare)
+}
+
 fn arg(tensor: &CubeTensor) -> BufferArg {
     // SAFETY: a dense tensor's buffer holds that many values.
-    unsafe { BufferArg::from_raw_parts(tensor.handle.clone(), count(tensor)) }
+    unsafe { BufferArg::from_raw_parts(exact(tensor), count(tensor)) }
 }
 
 fn element(tensor: &CubeTensor) -> ElemType {

@@ -14,24 +14,27 @@ const SQUARED: usize = 32 * THREADS;
 
 /// Tensors of one kind in a launch, of which there are up to three kinds.
 fn group_size(like: &CubeTensor) -> usize {
-    ((like.client.properties().hardware.max_bindings as usize).saturating_sub(3) / 3).clamp(1, 16)
+    ((like.client.properties().hardware.max_bindings as usize).saturating_sub(1) / 3).clamp(1, 16)
 }
 
-/// `tensors`, and then empty ones to fill the group, so that one kernel serves every group.
-fn padded<'a>(tensors: impl Iterator<Item = &'a CubeTensor>, spare: &CubeTensor) -> SequenceArg<Box<[f32]>> {
-    // SAFETY: nothing lies within a length of zero.
-    let nothing = std::iter::repeat_with(|| unsafe { BufferArg::from_raw_parts(spare.handle.clone(), 0) });
-    tensors.map(arg).chain(nothing).take(group_size(spare)).collect()
+/// `tensors`, and then `spare` to fill the group, so that one kernel serves every group. It is told how many are present.
+fn padded<'a>(tensors: impl Iterator<Item = &'a CubeTensor>, spare: &'a CubeTensor) -> SequenceArg<Box<[f32]>> {
+    tensors.chain(std::iter::repeat(spare)).take(group_size(spare)).map(arg).collect()
 }
 
 #[cube(launch_unchecked)]
-fn squares_kernel<N: Size>(tensors: &Sequence<Box<[f32]>>, parts: &mut [Vector<f32, N>], first_part: usize) {
+fn squares_kernel<N: Size>(
+    tensors: &Sequence<Box<[f32]>>,
+    parts: &mut [Vector<f32, N>],
+    present: usize,
+    first_part: usize,
+) {
     let mut start = 0usize;
     let mut sum = 0f32;
     #[unroll]
     for which in 0..tensors.len() {
         let values = &tensors[which];
-        let end = start + (values.len() + SQUARED - 1) / SQUARED;
+        let end = start + select(which < present, (values.len() + SQUARED - 1) / SQUARED, 0usize);
         if CUBE_POS >= start && CUBE_POS < end {
             let first = (CUBE_POS - start) * SQUARED;
             for index in range_stepped(first + UNIT_POS as usize, min(first + SQUARED, values.len()), THREADS) {
@@ -56,7 +59,7 @@ pub fn sum_squares(tensors: &[CubeTensor]) -> CubeTensor {
         // SAFETY: see the module above.
         unsafe {
             let (grid, values) = (grid(blocks(group)), padded(group.iter(), like));
-            squares_kernel::launch_unchecked(&like.client, grid, block(), 1, values, arg(&parts), first);
+            squares_kernel::launch_unchecked(&like.client, grid, block(), 1, values, arg(&parts), group.len(), first);
         }
         first += blocks(group);
     }
@@ -149,6 +152,7 @@ fn update_kernel(
     gradients: &Sequence<Box<[f32]>>,
     control: &[f32],
     rule: &Settings,
+    present: usize,
     #[comptime] moments: usize,
     #[comptime] averaged: bool,
 ) {
@@ -159,7 +163,7 @@ fn update_kernel(
     for which in 0..gradients.len() {
         let (weights, state, gradient) = (&mut all_weights[which], &mut states[which], &gradients[which]);
         let count = gradient.len();
-        let end = start + (count + UPDATED - 1) / UPDATED;
+        let end = start + select(which < present, (count + UPDATED - 1) / UPDATED, 0usize);
         if open && CUBE_POS >= start && CUBE_POS < end {
             let first = (CUBE_POS - start) * UPDATED;
             for index in range_stepped(first + UNIT_POS as usize, min(first + UPDATED, count), THREADS) {
@@ -219,6 +223,7 @@ pub fn run(mut updates: Vec<Update>, control: &CubeTensor) {
                     padded(group.iter().map(|update| &update.gradient), control),
                     arg(control),
                     settings(spec),
+                    group.len(),
                     spec.slots() - usize::from(spec.averaged),
                     spec.averaged,
                 );

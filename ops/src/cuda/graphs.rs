@@ -23,6 +23,7 @@ use crate::{Arrays, DeviceError, Readback};
 const MAX_GRAPHS: usize = 64;
 /// A recording can fail because its first run found things in another state than it left them, so it is tried again.
 const ATTEMPTS: usize = 3;
+const SPARES: usize = 64;
 /// No graph is added when less than this share of the card's memory is free.
 const RESERVE: f64 = 0.05;
 
@@ -109,14 +110,20 @@ impl Graphs {
             return Ok(Err(cause));
         }
         let mut attempt = || catch_unwind(AssertUnwindSafe(|| work(Arrays::from_gpu(inputs.clone())).map(to_gpu)));
+        // The first run keeps a few small buffers for good, such as kernels' shapes. These make that up to the recording.
+        let spares: Vec<_> = (0..SPARES).map(|_| self.client.empty(1)).collect();
         let (output, trace) = self.arena.lend(None, &mut attempt);
         if trace.moved_state {
             self.recordings.clear();
         }
         let readback = output?.map(|output| Readback::from_gpu(&output));
-        let Some(signature) = signature.filter(|_| readback.is_ok() && self.begin_recording()) else {
+        let Some(signature) = signature else { return Ok(readback) };
+        // Waiting frees the output's buffer too.
+        let readback = readback.and_then(Readback::finish).map(Readback::ready);
+        drop(spares);
+        if readback.is_err() || !self.begin_recording() {
             return Ok(readback);
-        };
+        }
 
         let (output, recorded) = self.arena.lend(Some(trace.taken), &mut attempt);
         let cause = match (self.client.stop_capture(), output) {

@@ -45,13 +45,18 @@ pub fn enqueue<const N: usize>(
     let (reads, writes) = (reads.map(|handle| handle.clone().binding()), writes.clone().binding());
     let stream = StreamId::current();
     server(client).submit(move |server| {
-        let id = KernelId::new::<LibraryCall>();
-        ExecuteScope::launching(server, id, stream, reads.iter(), vec![writes.clone()]).execute(|server| {
+        // Before the scope opens, for inside it CubeCL takes the written buffer for spoilt.
+        let addresses = (|| {
             let mut addresses = [0; N];
             for (found, buffer) in addresses.iter_mut().zip(&reads) {
                 *found = address(server, buffer, stream)?;
             }
-            let result = address(server, &writes, stream)?;
+            server.write_streams().written([&writes].into_iter());
+            Ok::<_, ServerError>((addresses, address(server, &writes, stream)?))
+        })();
+        let id = KernelId::new::<LibraryCall>();
+        ExecuteScope::launching(server, id, stream, reads.iter(), vec![writes.clone()]).execute(|server| {
+            let (addresses, result) = addresses?;
             call(raw_stream(server, stream)?, addresses, result)
                 .map_err(|reason| ServerError::Generic { reason, backtrace: BackTrace::capture() })
         });

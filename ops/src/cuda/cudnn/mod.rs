@@ -5,6 +5,7 @@ mod descriptor;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ptr::null_mut;
+use std::rc::Rc;
 
 use burn::tensor::DType;
 use cudarc::cudnn::sys::cudnnBackendAttributeName_t::*;
@@ -35,6 +36,8 @@ pub struct Call {
 struct Plan {
     descriptor: Descriptor,
     scratch: usize,
+    /// cuDNN does not promise that a plan outlives what it was made from.
+    _sources: Rc<Vec<Descriptor>>,
 }
 
 pub struct Dnn {
@@ -100,14 +103,14 @@ impl Dnn {
 }
 
 impl Plan {
-    fn new(handle: sys::cudnnHandle_t, config: &Descriptor) -> Result<Self, String> {
+    fn new(handle: sys::cudnnHandle_t, config: &Descriptor, sources: &Rc<Vec<Descriptor>>) -> Result<Self, String> {
         let descriptor = Descriptor::new(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)?
             .with(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, &[handle])?
             .with(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, &[config.raw()])?
             .finish()?;
         let mut scratch = [0i64];
         descriptor.get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, &mut scratch)?;
-        Ok(Self { descriptor, scratch: scratch[0] as usize })
+        Ok(Self { descriptor, scratch: scratch[0] as usize, _sources: sources.clone() })
     }
 
     fn execute(&self, handle: sys::cudnnHandle_t, buffers: [Address; 3], workspace: Address) -> Result<(), String> {
@@ -123,8 +126,8 @@ impl Plan {
 
 /// The first `count` of cuDNN's suggestions that suit, of which there is at least one.
 fn plans(handle: sys::cudnnHandle_t, call: Call, count: usize) -> Result<Vec<Plan>, String> {
-    let (graph, _parts) = describe(handle, call)?;
     for mode in [cudnnBackendHeurMode_t::CUDNN_HEUR_MODE_A, cudnnBackendHeurMode_t::CUDNN_HEUR_MODE_FALLBACK] {
+        let (graph, parts) = describe(handle, call)?;
         let heuristic = Descriptor::new(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)?
             .with(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, &[graph.raw()])?
             .with(CUDNN_ATTR_ENGINEHEUR_MODE, &[mode])?
@@ -134,9 +137,11 @@ fn plans(handle: sys::cudnnHandle_t, call: Call, count: usize) -> Result<Vec<Pla
         let found = heuristic
             .get(CUDNN_ATTR_ENGINEHEUR_RESULTS, &mut configs.iter().map(Descriptor::raw).collect::<Vec<_>>())?
             .len();
-        let suited = configs[..found].iter().filter(|config| is_sound(config).unwrap_or(false));
-        let plans =
-            suited.filter_map(|config| Plan::new(handle, config).ok()).filter(|plan| plan.scratch <= MAX_SCRATCH);
+        let sources: Rc<Vec<_>> = Rc::new(configs.into_iter().chain([heuristic, graph]).chain(parts).collect());
+        let suited = sources[..found].iter().filter(|config| is_sound(config).unwrap_or(false));
+        let plans = suited
+            .filter_map(|config| Plan::new(handle, config, &sources).ok())
+            .filter(|plan| plan.scratch <= MAX_SCRATCH);
         let plans: Vec<Plan> = plans.take(count).collect();
         if !plans.is_empty() {
             return Ok(plans);
@@ -161,6 +166,9 @@ fn is_sound(config: &Descriptor) -> Result<bool, String> {
     let compiled = Behaviour(sys::cudnnBackendBehaviorNote_t::CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION as u32);
     let is_exact =
         !engine.get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, &mut [Note(0); 32])?.iter().any(|note| unwanted.contains(note));
+    if std::env::var_os("SF_RTC").is_some() {
+        return Ok(is_exact);
+    }
     Ok(is_exact && !engine.get(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, &mut [Behaviour(0); 32])?.contains(&compiled))
 }
 
