@@ -1,4 +1,6 @@
-//! Drawing detections onto a picture.
+//! Drawing results: detections onto a picture, and ranked matches side by side.
+
+mod strip;
 
 use std::convert::Infallible;
 
@@ -7,6 +9,7 @@ use embedded_graphics::mono_font::{MonoFont, MonoTextStyle};
 use embedded_graphics::pixelcolor::BinaryColor;
 use embedded_graphics::prelude::{DrawTarget, Drawable, OriginDimensions, Pixel, Point};
 use embedded_graphics::text::{Baseline, Text};
+pub use strip::{MAX_MATCHES, Match, ranked_strip};
 
 use crate::Detection;
 use crate::picture::Picture;
@@ -106,8 +109,12 @@ fn label(picture: &mut Picture, around: Area, text: &str, zoom: usize, colour: [
 
     let [r, g, b] = colour.map(f32::from);
     let ink = if 0.299 * r + 0.587 * g + 0.114 * b > 120.0 { [0; 3] } else { [255; 3] };
+    write(picture, text, left + zoom * MARGIN, top, zoom, ink);
+}
+
+fn write(picture: &mut Picture, text: &str, left: usize, top: usize, zoom: usize, ink: [u8; 3]) {
     let text = Text::with_baseline(text, Point::zero(), MonoTextStyle::new(FONT, BinaryColor::On), Baseline::Top);
-    let Ok(_) = text.draw(&mut Pen { picture, left: left + zoom * MARGIN, top, zoom, ink });
+    let Ok(_) = text.draw(&mut Pen { picture, left, top, zoom, ink });
 }
 
 /// Draws each dot of the font as a square of `zoom` pixels.
