@@ -2,14 +2,18 @@
 //!
 //! [`geometry`] has the types that everything else shares. [`detection`] indexes a dataset and loads its records as a
 //! [`picture::Picture`] with objects, [`augment`] turns those into training samples, and [`draw`] shows the results.
-//! Nothing here knows about tensors.
+//! [`reid`] reads, samples and augments images of people for re-identification. Nothing here knows about tensors.
 
 pub mod augment;
 pub mod detection;
 pub mod draw;
+mod error;
+mod files;
 pub mod geometry;
+pub mod npy;
 pub mod picture;
 pub mod random;
+pub mod reid;
 pub mod synthetic;
 
 pub use geometry::{Detection, Object, Rect, Size, WeightedBox, shape_iou};

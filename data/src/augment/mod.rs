@@ -65,13 +65,13 @@ impl Augmentation {
     /// Checks that every setting is in range. The message starts with the name of the first that is not.
     pub fn validate(&self) -> Result<(), String> {
         let Self { mixup, distort, expand, expand_max, crop, crop_min_scale, flip } = *self;
-        for (name, value) in
-            [("mixup", mixup), ("distort", distort), ("expand", expand), ("crop", crop), ("flip", flip)]
-        {
-            if !(0.0..=1.0).contains(&value) {
-                return Err(format!("{name} is a probability and must be from 0 to 1, not {value}"));
-            }
-        }
+        check_probabilities(&[
+            ("mixup", mixup),
+            ("distort", distort),
+            ("expand", expand),
+            ("crop", crop),
+            ("flip", flip),
+        ])?;
         if !(1.0..=EXPAND_LIMIT).contains(&expand_max) {
             return Err(format!("expand_max must be from 1 to {EXPAND_LIMIT}, not {expand_max}"));
         }
@@ -126,6 +126,13 @@ impl Augmentation {
     }
 }
 
+pub(crate) fn check_probabilities(settings: &[(&str, f64)]) -> Result<(), String> {
+    match settings.iter().find(|(_, value)| !(0.0..=1.0).contains(value)) {
+        Some((name, value)) => Err(format!("{name} is a probability and must be from 0 to 1, not {value}")),
+        None => Ok(()),
+    }
+}
+
 fn resize_and_distort(mut picture: Picture, size: Size, filter: Filter, distortion: &Distortion) -> Picture {
     let grows = pixel_count(picture.size()) < pixel_count(size);
     if grows {
@@ -152,7 +159,7 @@ fn surround(patch: Picture, place: Window, size: Size) -> Picture {
     picture
 }
 
-fn mirror(picture: &mut Picture) {
+pub(crate) fn mirror(picture: &mut Picture) {
     for y in 0..picture.size().height as usize {
         picture.row_mut(y).reverse();
     }
@@ -164,10 +171,10 @@ fn mirrored(rect: Rect, width: f32) -> Rect {
 
 // Unlike `random_bool` and `random_range`, these two panic neither on an empty range nor on unvalidated settings.
 
-fn happens(probability: f64, random: &mut Random) -> bool {
+pub(crate) fn happens(probability: f64, random: &mut Random) -> bool {
     random.random::<f64>() < probability
 }
 
-fn uniform(low: f64, high: f64, random: &mut Random) -> f64 {
+pub(crate) fn uniform(low: f64, high: f64, random: &mut Random) -> f64 {
     low + (high - low) * random.random::<f64>()
 }

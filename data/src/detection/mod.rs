@@ -20,7 +20,6 @@ mod classes;
 mod coco;
 mod dataset;
 mod draft;
-mod error;
 mod files;
 mod options;
 mod recognise;
@@ -33,8 +32,9 @@ mod yolo;
 
 pub use anchors::cluster_anchors;
 pub use dataset::{Dataset, Format};
-pub use error::{DataError, Origin, Position};
 pub use options::{Exif, MissingLabels, OpenOptions};
 pub use record::Record;
 pub use report::{Finding, Note, Report};
 pub use split::Split;
+
+pub use crate::error::{DataError, Origin, Position};

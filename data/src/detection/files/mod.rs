@@ -3,7 +3,6 @@
 pub(super) mod finder;
 pub(super) mod inventory;
 mod lists;
-pub(super) mod naming;
 pub(super) mod pairing;
-pub(super) mod text;
-pub(super) mod walk;
+
+pub(super) use crate::files::{naming, text, walk};

@@ -188,22 +188,67 @@ pub enum DataError {
     /// The layout is recognised but leads to no image.
     #[error("{}: the dataset has no labelled image; check that its images and labels are in place", .0.display())]
     NoImages(PathBuf),
+
+    /// Nothing there looks like a re-identification dataset.
+    #[error(
+        "{}: no re-identification dataset recognised. Known layouts: a folder of images per person (optionally under \
+         train/, query/ and gallery/), Market-1501, DukeMTMC-reID, MSMT17, VIPeR, CUHK01, CUHK03 as images, and \
+         open-reid's. Give the folder that holds the dataset, and unpack archives and cuhk-03.mat first",
+        .0.display()
+    )]
+    UnknownLayout(PathBuf),
+
+    /// A part that the layout needs is absent or has no image.
+    #[error("{}: has no {part}; add that part, or unpack the dataset again", root.display())]
+    MissingPart {
+        /// The dataset's folder.
+        root: PathBuf,
+        /// What it lacks.
+        part: &'static str,
+    },
+
+    /// Too many images are absent, or have names that do not tell whom they show.
+    #[error(
+        "{}: {lost} of the {images} {part} images are missing or have a name that does not fit the layout (such as \
+         \"{example}\"); restore, rename or remove them",
+        root.display()
+    )]
+    TooManyLost {
+        /// The dataset's folder.
+        root: PathBuf,
+        /// The part of the dataset.
+        part: &'static str,
+        /// How many of its images are lost.
+        lost: usize,
+        /// How many it has.
+        images: usize,
+        /// One that is lost.
+        example: String,
+    },
+
+    /// The identities cannot be divided as asked. The message gives the cause and the remedy.
+    #[error("the dataset cannot be split: {0}")]
+    Unsplittable(String),
+
+    /// No query has a true match, so that there is no score. The message gives the cause and the remedy.
+    #[error("no query can be scored (it needs its identity from another camera among other people): {0}")]
+    NoCountableQuery(String),
 }
 
 impl DataError {
-    pub(super) fn damaged(origin: Origin, problem: impl Into<String>) -> Self {
+    pub(crate) fn damaged(origin: Origin, problem: impl Into<String>) -> Self {
         Self::Damaged { origin, problem: problem.into() }
     }
 
-    pub(super) fn unreadable(path: &Path, cause: io::Error) -> Self {
+    pub(crate) fn unreadable(path: &Path, cause: io::Error) -> Self {
         Self::Unreadable { path: path.into(), cause }
     }
 
-    pub(super) fn too_large(path: &Path, limit: String) -> Self {
+    pub(crate) fn too_large(path: &Path, limit: String) -> Self {
         Self::TooLarge { path: path.into(), limit }
     }
 
-    pub(super) fn ambiguous(first: &Path, second: &Path, conflict: impl Into<String>) -> Self {
+    pub(crate) fn ambiguous(first: &Path, second: &Path, conflict: impl Into<String>) -> Self {
         Self::Ambiguous { first: first.into(), second: second.into(), conflict: conflict.into() }
     }
 }
@@ -228,15 +273,15 @@ pub enum Position {
 }
 
 impl Origin {
-    pub(super) fn whole(file: &Path) -> Self {
+    pub(crate) fn whole(file: &Path) -> Self {
         Self { file: file.into(), position: None }
     }
 
-    pub(super) fn at(file: &Path, position: Position) -> Self {
+    pub(crate) fn at(file: &Path, position: Position) -> Self {
         Self { file: file.into(), position: Some(position) }
     }
 
-    pub(super) fn line(file: &Path, line: u32) -> Self {
+    pub(crate) fn line(file: &Path, line: u32) -> Self {
         Self::at(file, Position::Line(line))
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::detection::{DataError, Origin};
+use crate::error::{DataError, Origin};
 use crate::picture::has_image_extension;
 
 const MAX_DEPTH: usize = 32;

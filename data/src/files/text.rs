@@ -6,7 +6,7 @@ use std::path::Path;
 
 use encoding_rs::{CoderResult, Decoder, UTF_8};
 
-use crate::detection::{DataError, Origin};
+use crate::error::{DataError, Origin};
 
 /// For the labels of one image, a list of classes or a description.
 pub const MAX_LABEL_BYTES: u64 = 16 << 20;

@@ -1,0 +1,5 @@
+//! Listing, naming and reading a dataset's files, whatever its task.
+
+pub(crate) mod naming;
+pub(crate) mod text;
+pub(crate) mod walk;
