@@ -1,5 +1,7 @@
 //! Generated datasets, so that a demonstration or a test needs no download.
 
+mod figures;
+mod people;
 mod shapes;
 
 use std::path::{Path, PathBuf};
@@ -8,8 +10,10 @@ use std::{fs, io};
 use image::ImageFormat;
 use rayon::prelude::*;
 
+pub use self::people::write_people;
 use self::shapes::{SIDE, Shape};
 use crate::Rect;
+use crate::picture::Picture;
 use crate::random::keyed;
 
 /// What is wrong with an image file.
@@ -63,6 +67,10 @@ fn image_path(folder: &Path, stem: &str) -> PathBuf {
 fn write_sample(folder: &Path, stem: &str, keys: &[u64], flaw: Option<Flaw>) -> io::Result<()> {
     let (picture, shapes) = shapes::draw(&mut keyed(keys));
     fs::write(folder.join("Annotations").join(format!("{stem}.xml")), annotation(stem, &shapes))?;
+    write_image(&image_path(folder, stem), &picture, flaw)
+}
+
+fn write_image(path: &Path, picture: &Picture, flaw: Option<Flaw>) -> io::Result<()> {
     let format = if flaw == Some(Flaw::Misnamed) { ImageFormat::Png } else { ImageFormat::Jpeg };
     let bytes = picture.encoded(format).map_err(io::Error::other)?;
     let length = match flaw {
@@ -70,8 +78,7 @@ fn write_sample(folder: &Path, stem: &str, keys: &[u64], flaw: Option<Flaw>) -> 
         Some(Flaw::Cut) => bytes.len() / 2,
         Some(Flaw::Misnamed) | None => bytes.len(),
     };
-    let path = image_path(folder, stem);
-    fs::write(&path, &bytes[..length])?;
+    fs::write(path, &bytes[..length])?;
     // Removed rather than never written, since the folder may hold an earlier, whole dataset.
     if flaw == Some(Flaw::Missing) { fs::remove_file(path) } else { Ok(()) }
 }
@@ -103,7 +110,7 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
-    use crate::picture::{self, Picture, PictureError};
+    use crate::picture::{self, PictureError};
 
     #[test]
     fn the_images_depend_on_the_seed_alone_and_none_repeats() {
