@@ -1,7 +1,8 @@
-//! The detection readers, on datasets that the tests write.
+//! The dataset readers, on datasets that the tests write.
 
 mod coco;
 mod folder;
+mod people;
 mod properties;
 mod splits;
 mod voc;
