@@ -26,4 +26,82 @@ pub enum MetricError {
         /// The number of classes that the evaluator was made for.
         class_count: usize,
     },
+    /// The values could not be cut into features.
+    #[error("{values} values do not make whole features of {width}; give the width of the model's embedding")]
+    RaggedFeatures {
+        /// How many values there were.
+        values: usize,
+        /// The width that was given.
+        width: usize,
+    },
+    /// A feature held a NaN or an infinity, or values so large that its distances would.
+    #[error(
+        "feature {row} is not finite, or is too large to give finite distances; the model has probably diverged, \
+         so use an earlier checkpoint or train with a lower learning rate"
+    )]
+    NonFiniteFeature {
+        /// The first such row, from 0.
+        row: usize,
+    },
+    /// Features of two widths were to be compared.
+    #[error("features of {found} values cannot be compared with features of {expected}; embed all with one model")]
+    WidthMismatch {
+        /// The width of the gallery, or of the training features.
+        expected: usize,
+        /// The width of the others.
+        found: usize,
+    },
+    /// Features and their labels differed in number.
+    #[error("there are {rows} {split} features but {labels} labels for them; give one label for each feature")]
+    LabelCount {
+        /// "query", "gallery" or "training".
+        split: &'static str,
+        /// How many features there were.
+        rows: usize,
+        /// How many labels there were.
+        labels: usize,
+    },
+    /// No query showed a person of the gallery. Either may have been empty.
+    #[error(
+        "none of the {queries} queries shows a person who is among the {gallery} gallery images; \
+         put images of the same people, under the same identities, in both"
+    )]
+    NoSharedIdentity {
+        /// How many queries there were.
+        queries: usize,
+        /// How many gallery images there were.
+        gallery: usize,
+    },
+    /// Every true match came from its query's own camera.
+    #[error(
+        "the gallery shows the people of the {queries} queries only from each query's own camera, and such matches \
+         do not count; add images from another camera, or give each image a camera of its own"
+    )]
+    NoOtherCamera {
+        /// How many queries there were.
+        queries: usize,
+    },
+    /// The weight of the plain distance in re-ranking was out of range.
+    #[error("the re-ranking weight lambda is not between 0 and 1; 0.3 is usual")]
+    LambdaOutOfRange,
+    /// KISSME had no pair of images of one person, or none of two people.
+    #[error(
+        "KISSME needs pairs of both kinds, but the training images make {same} of one person and {different} of \
+         two people; fit it on at least two people, with several images of each"
+    )]
+    NoPairs {
+        /// How many pairs showed one person.
+        same: u64,
+        /// How many pairs showed two people.
+        different: u64,
+    },
+    /// KISSME found nothing to measure.
+    #[error(
+        "KISSME found no direction in which different people lie further apart than images of one person; \
+         train the model for longer, or rank by Euclidean distance"
+    )]
+    NoSeparation,
+    /// The progress callback asked to stop.
+    #[error("the ranking was cancelled")]
+    Cancelled,
 }
