@@ -45,7 +45,7 @@ pub fn files_under(folder: &Path) -> Result<Vec<PathBuf>, DataError> {
         }
     }
     files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    let is_unicode = |file: &Path| file.strip_prefix(folder).unwrap_or(file).to_str().is_some();
+    let is_unicode = |file: &Path| file.to_str().or_else(|| file.strip_prefix(folder).ok()?.to_str()).is_some();
     if let Some(image) = files.iter().find(|file| !is_unicode(file) && has_image_extension(file)) {
         let name = image.strip_prefix(folder).unwrap_or(image).to_string_lossy().into_owned();
         return Err(DataError::NotUnicode { origin: Origin::whole(folder), name });

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, mem};
 
 use super::draft::Draft;
-use super::listing::{self, Folder};
+use super::listing::{self, Folder, Listing};
 use super::{Images, Layout, Report, layouts};
 use crate::error::DataError;
 
@@ -52,8 +52,8 @@ impl Dataset {
         if !fs::metadata(&path).map_err(|cause| DataError::unreadable(&path, cause))?.is_dir() {
             return Err(DataError::UnknownLayout(path));
         }
-        let files = listing::list(&path)?;
-        Self::from_listing(Folder::new(path, &files))
+        let names = listing::read_names(&path)?;
+        Self::from_listing(Listing::new(&names).at(path))
     }
 
     fn from_listing(folder: Folder) -> Result<Self, DataError> {
@@ -115,7 +115,7 @@ mod tests {
     fn an_image_costs_its_name_and_sixteen_bytes() {
         let files: Vec<String> =
             (0..50_000).map(|image| format!("{:05}/c{}_{image:06}.jpg", image / 10, image % 10)).collect();
-        let dataset = Dataset::from_listing(Folder::new("people".into(), &files)).unwrap();
+        let dataset = Dataset::from_listing(Listing::new(&files.join("\0")).at("people".into())).unwrap();
         assert_eq!(dataset.train.identity_count(), 5000);
         assert_eq!(dataset.train.heap_bytes(), files.len() * (files[0].len() + 16));
     }

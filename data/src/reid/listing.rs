@@ -7,45 +7,67 @@ use crate::error::DataError;
 use crate::files::{naming, walk};
 use crate::picture::has_image_extension;
 
-/// The files under `folder`, relative to it, with `/` between their parts, sorted.
-pub(super) fn list(folder: &Path) -> Result<Vec<String>, DataError> {
-    let relative = |file: PathBuf| Some(file.strip_prefix(folder).ok()?.to_str()?.replace(MAIN_SEPARATOR, "/"));
-    let mut files: Vec<String> = walk::files_under(folder)?.into_iter().filter_map(relative).collect();
-    files.sort_unstable();
-    Ok(files)
+/// No file's name has this in it.
+const NAME_END: char = '\0';
+
+/// The names of the files under `folder`, relative to it and with `/` between their parts, for a [`Listing`].
+///
+/// They share one buffer: scattered over the heap, a million names would miss the cache at every pass.
+pub(super) fn read_names(folder: &Path) -> Result<String, DataError> {
+    let mut names = String::new();
+    for file in walk::files_under(folder)? {
+        let relative = String::from_utf8_lossy(&file.as_os_str().as_encoded_bytes()[folder.as_os_str().len()..]);
+        names.push_str(&relative.trim_start_matches(MAIN_SEPARATOR).replace(MAIN_SEPARATOR, "/"));
+        names.push(NAME_END);
+    }
+    Ok(names)
 }
 
-/// A folder's share of such a list. Names go in whatever their letter case, and come out relative to the folder.
+/// The images and the other files, each sorted.
+pub(super) struct Listing<'a> {
+    images: Vec<&'a str>,
+    others: Vec<&'a str>,
+}
+
+impl<'a> Listing<'a> {
+    pub fn new(names: &'a str) -> Self {
+        let mut names: Vec<&str> = names.split_terminator(NAME_END).collect();
+        names.sort_unstable();
+        let (images, others) = names.into_iter().partition(|name| has_image_extension(name));
+        Self { images, others }
+    }
+
+    /// The whole listing, as the folder at `path`.
+    pub fn at(&self, path: PathBuf) -> Folder<'_> {
+        Folder { path, images: &self.images, others: &self.others, prefix: 0 }
+    }
+}
+
+/// A folder's share of a listing. Names go in whatever their letter case, and come out relative to the folder.
 #[derive(Clone)]
 pub(super) struct Folder<'a> {
     pub path: PathBuf,
-    files: &'a [String],
+    images: &'a [&'a str],
+    others: &'a [&'a str],
     /// How many bytes of each name lead to this folder.
     prefix: usize,
 }
 
 impl<'a> Folder<'a> {
-    pub fn new(path: PathBuf, files: &'a [String]) -> Self {
-        Self { path, files, prefix: 0 }
-    }
-
     pub fn is_named(&self, names: &[&str]) -> bool {
         naming::is_one_of(naming::file_name(&self.path), names)
     }
 
-    fn files(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        let prefix = self.prefix;
-        self.files.iter().map(move |file| &file[prefix..])
-    }
-
-    /// The file of this name that lies in the folder itself.
+    /// The file of this name, not an image, that lies in the folder itself.
     pub fn file(&self, name: &str) -> Option<PathBuf> {
-        self.files().find(|file| file.eq_ignore_ascii_case(name)).map(|file| self.path.join(file))
+        let mut files = self.others.iter().map(|file| &file[self.prefix..]);
+        files.find(|file| file.eq_ignore_ascii_case(name)).map(|file| self.path.join(file))
     }
 
     /// The images at any depth.
-    pub fn images(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.files().filter(|file| has_image_extension(file))
+    pub fn images(&self) -> impl ExactSizeIterator<Item = &'a str> + use<'a> {
+        let prefix = self.prefix;
+        self.images.iter().map(move |image| &image[prefix..])
     }
 
     /// The images that lie in the folder itself.
@@ -74,9 +96,12 @@ impl<'a> Folder<'a> {
     /// The subfolder of this true name.
     pub fn enter(&self, subfolder: &str) -> Self {
         let lead = format!("{subfolder}/");
-        let rest = &self.files[self.files.partition_point(|file| file[self.prefix..] < *lead)..];
-        let files = &rest[..rest.partition_point(|file| file[self.prefix..].starts_with(&lead))];
-        Self { path: self.path.join(subfolder), files, prefix: self.prefix + lead.len() }
+        let inside = |names: &'a [&'a str]| {
+            let rest = &names[names.partition_point(|name| name[self.prefix..] < *lead)..];
+            &rest[..rest.partition_point(|name| name[self.prefix..].starts_with(&lead))]
+        };
+        let (images, others) = (inside(self.images), inside(self.others));
+        Self { path: self.path.join(subfolder), images, others, prefix: self.prefix + lead.len() }
     }
 }
 

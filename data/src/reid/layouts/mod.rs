@@ -95,7 +95,7 @@ fn locate<'a>(folder: Folder<'a>, remarks: &mut Vec<String>) -> Result<(Folder<'
             return Err(DataError::ambiguous(&a.path, &b.path, "are both datasets; give one of them"));
         }
     }
-    if 2 * folder.loose_images().count() >= folder.images().count() {
+    if 2 * folder.loose_images().count() >= folder.images().len() {
         return by_names(folder);
     }
     match subfolders[..] {

@@ -31,7 +31,12 @@ pub(super) fn read<'a>(folder: &Folder<'a>, draft: &mut Draft<'a>) -> Result<Lay
         let images = present.unwrap_or(half);
         let lookup = Lookup::new(folder.images_under(images), 2);
         for (part, list) in lists.into_iter().filter_map(|(part, name)| Some((part, folder.file(name)?))) {
-            for (path, label) in entries(&list, &text::read(&list, text::MAX_LIST_BYTES)?)? {
+            let content = text::read(&list, text::MAX_LIST_BYTES)?;
+            let entries = entries(&list, &content)?;
+            if entries.is_empty() && part != Part::Validation {
+                return Err(DataError::damaged(Origin::whole(&list), "it lists no image"));
+            }
+            for (path, label) in entries {
                 let name = format!("{images}/{}", path.replace('\\', "/"));
                 match names::msmt17_camera(path) {
                     // Both halves count their people from 0.

@@ -58,6 +58,7 @@ fn a_damaged_list_is_refused_by_line() {
     for (content, message) in [
         (format!("{TRAIN_LIST}\n0001/a.jpg one"), "list_train.txt, line 4"),
         (TRAIN_LIST.replace(" 0", " 0 3"), "list_train.txt, line 1"),
+        (String::new(), "list_train.txt: it lists no image"),
         ("not\na list".into(), "list_train.txt, line 1"),
         (TRAIN_LIST.to_owned() + &TRAIN_LIST.replace(" 1", " 2"), "two identities"),
         (TRAIN_LIST.replace("noon", "night"), "1 of the 2 training images are missing"),
