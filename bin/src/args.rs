@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use surefoot::detect::Detector;
+
 use surefoot::{Error, Recipe};
 
 /// Vision training that does not fall over, hang or lie.
@@ -74,7 +74,7 @@ pub enum Command {
         #[command(flatten)]
         flags: ModelFlags,
     },
-    /// Find objects in images, and draw them
+    /// Find objects in images and draw them, or embed people and match them in a gallery
     Predict {
         /// A run folder or a weights file
         model: PathBuf,
@@ -84,9 +84,12 @@ pub enum Command {
         /// Where predictions.json and the pictures go
         #[arg(long, value_name = "DIR", default_value = "predictions")]
         out: PathBuf,
-        /// The least score that is kept
-        #[arg(long, value_name = "X", default_value_t = Detector::DEFAULT_THRESHOLD)]
-        threshold: f32,
+        /// For a detector: the least score that is kept [default: 0.25]
+        #[arg(long, value_name = "X")]
+        threshold: Option<f32>,
+        /// For people: images, and folders of them, to rank for each input
+        #[arg(long, value_name = "DIR")]
+        gallery: Vec<PathBuf>,
         /// Print the predictions as JSON too
         #[arg(long)]
         json: bool,
@@ -143,7 +146,7 @@ pub struct TrainFlags {
     /// Samples in a batch. The default learning rate scales with it
     #[arg(long, value_name = "N")]
     batch: Option<usize>,
-    /// One fixed size in place of multi-scale
+    /// One fixed size in place of multi-scale. For people it is the height
     #[arg(long, value_name = "N")]
     image_size: Option<u32>,
     /// The peak learning rate

@@ -4,7 +4,8 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use serde::Serialize;
-use surefoot::{Error, Recipe, Watch};
+use surefoot::detect::{self, Detector};
+use surefoot::{Error, Family, Recipe, Watch, reid};
 
 use crate::args::Command;
 use crate::text;
@@ -47,7 +48,11 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
         Command::Demo { recipe, out, flags } => {
             let recipe = Recipe::load(recipe)?;
             let out = out.unwrap_or_else(|| Path::new("runs").join(format!("demo-{}", recipe.name())));
-            text::demo(&surefoot::demo(&recipe, &out, |recipe| flags.apply(recipe), watch)?)
+            let adjust = |recipe: &mut Recipe| flags.apply(recipe);
+            match recipe.family() {
+                Family::Detection => text::detect::demo(&detect::demo(&recipe, &out, adjust, watch)?),
+                Family::Reid => text::reid::demo(&reid::demo(&recipe, &out, adjust, watch)?),
+            }
         }
         Command::Train { job, out } => {
             let recipe = job.recipe()?;
@@ -62,20 +67,45 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
             text::summary(&surefoot::resume(&run, adjust, watch)?, &run)
         }
         Command::Check { job, json } => {
-            let checked = surefoot::check(&job.recipe()?, watch)?;
-            return Ok(Outcome {
-                text: render(&checked, json, text::checked)?,
-                error: checked.refusal.map(Error::Refused),
-            });
+            let recipe = job.recipe()?;
+            let (text, refusal) = match recipe.family() {
+                Family::Detection => detect::check(&recipe, watch)
+                    .map(|checked| (render(&checked, json, text::detect::checked), checked.refusal))?,
+                Family::Reid => reid::check(&recipe, watch)
+                    .map(|checked| (render(&checked, json, text::reid::checked), checked.refusal))?,
+            };
+            return Ok(Outcome { text: text?, error: refusal.map(Error::Refused) });
         }
-        Command::Eval { model, data, split, json, flags } => render(
-            &surefoot::evaluate(&model, &data, split.as_deref(), |recipe| flags.apply(recipe), watch)?,
-            json,
-            text::scored,
-        )?,
-        Command::Predict { model, inputs, out, threshold, json, flags } => {
-            let predictions = surefoot::predict(&model, &inputs, &out, threshold, |recipe| flags.apply(recipe), watch)?;
-            render(&predictions, json, |predictions| text::predictions(predictions, &out))?
+        Command::Eval { model, data, split, json, flags } => {
+            let (split, adjust) = (split.as_deref(), |recipe: &mut Recipe| flags.apply(recipe));
+            match Family::of_model(&model)? {
+                Family::Detection => {
+                    render(&detect::evaluate(&model, &data, split, adjust, watch)?, json, text::detect::scored)?
+                }
+                Family::Reid => {
+                    render(&reid::evaluate(&model, &data, split, adjust, watch)?, json, text::reid::scored)?
+                }
+            }
+        }
+        Command::Predict { model, inputs, out, threshold, gallery, json, flags } => {
+            let adjust = |recipe: &mut Recipe| flags.apply(recipe);
+            match Family::of_model(&model)? {
+                Family::Detection if !gallery.is_empty() => {
+                    return Err(Error::refused("a detector has no use for --gallery; leave it out"));
+                }
+                Family::Reid if threshold.is_some() => {
+                    return Err(Error::refused("a re-identification model has no use for --threshold; leave it out"));
+                }
+                Family::Detection => {
+                    let threshold = threshold.unwrap_or(Detector::DEFAULT_THRESHOLD);
+                    let predictions = detect::predict(&model, &inputs, &out, threshold, adjust, watch)?;
+                    render(&predictions, json, |predictions| text::detect::predictions(predictions, &out))?
+                }
+                Family::Reid => {
+                    let predictions = reid::predict(&model, &inputs, &gallery, &out, adjust, watch)?;
+                    render(&predictions, json, |predictions| text::reid::predictions(predictions, &out))?
+                }
+            }
         }
         Command::Doctor { device, ops, json } => {
             let diagnosis = surefoot::doctor(&device, ops, watch)?;

@@ -1,7 +1,8 @@
 //! Surefoot's tensor files: safetensors with a kind, a format version and a checksum. Weights and checkpoints are both.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
 use burn::tensor::{Device, Tensor, TensorData};
@@ -128,6 +129,16 @@ impl Archive {
         let bytes = std::fs::read(path)?;
         let (header_length, index) = SafeTensors::read_metadata(&bytes).map_err(damaged)?;
         Ok(Self { bytes, start: size_of::<u64>() + header_length, index })
+    }
+
+    /// The details of a file of this `format`, read from its header alone and so not checked against its checksum.
+    pub fn peek<T: DeserializeOwned>(path: &Path, format: Format) -> Option<T> {
+        let (mut file, mut length) =
+            (File::open(Some(path).filter(|path| path.is_file())?).ok()?, [0; size_of::<u64>()]);
+        file.read_exact(&mut length).ok()?;
+        let index: Metadata = serde_json::from_reader(BufReader::new(file.take(u64::from_le_bytes(length)))).ok()?;
+        let header: Header = serde_json::from_str(index.metadata().as_ref()?.get(KEY)?).ok()?;
+        serde_json::from_value(header.details).ok().filter(|_| header.kind == format.kind)
     }
 
     fn header(&self) -> Option<&String> {

@@ -1,6 +1,7 @@
 //! A batch as plain arrays.
 
-use burn::tensor::{Device, Int, Shape, Tensor, TensorData};
+use burn::tensor::kind::Basic;
+use burn::tensor::{Device, Int, Tensor, TensorData};
 
 /// Arrays of f32, i32 or u8, on the host or already on a device. See [`Replays`](crate::Replays) for their use.
 #[derive(Debug)]
@@ -28,10 +29,7 @@ impl Arrays {
     /// Moves the f32 array at this `place` to `device`. Each can be taken once.
     pub fn float<const D: usize>(&mut self, place: usize, device: &Device) -> Tensor<D> {
         match self.take(place) {
-            Array::Host(data) => {
-                let (shape, flat) = flatten(data);
-                Tensor::<1>::from_data(flat, device).reshape(shape)
-            }
+            Array::Host(data) => upload(data, device),
             #[cfg(feature = "cuda")]
             Array::Gpu(tensor) => crate::cube::from_gpu(tensor),
         }
@@ -40,10 +38,7 @@ impl Arrays {
     /// Likewise for an array of i32 or u8, which keeps its type.
     pub fn int<const D: usize>(&mut self, place: usize, device: &Device) -> Tensor<D, Int> {
         match self.take(place) {
-            Array::Host(data) => {
-                let (dtype, (shape, flat)) = (data.dtype(), flatten(data));
-                Tensor::<1, Int>::from_data(flat, (device, dtype)).reshape(shape)
-            }
+            Array::Host(data) => upload(data, device),
             #[cfg(feature = "cuda")]
             Array::Gpu(tensor) => Tensor::from_primitive::<burn_cubecl::CubeBackend>(tensor),
         }
@@ -55,10 +50,15 @@ impl Arrays {
 }
 
 /// A GPU would pad the rows of anything but a flat array, which for pixels means several times the bytes.
-fn flatten(data: TensorData) -> (Shape, TensorData) {
-    let (bytes, shape, dtype) = data.into_parts();
-    let flat = TensorData::from_bytes(bytes, [shape.num_elements()], dtype);
-    (shape, flat)
+fn upload<const D: usize, K: Basic>(data: TensorData, device: &Device) -> Tensor<D, K> {
+    let dtype = data.dtype();
+    // To `reshape`, a size of zero means something else.
+    if data.num_elements() == 0 {
+        return Tensor::from_data(data, (device, dtype));
+    }
+    let (bytes, shape, _) = data.into_parts();
+    Tensor::<1, K>::from_data(TensorData::from_bytes(bytes, [shape.num_elements()], dtype), (device, dtype))
+        .reshape(shape)
 }
 
 #[cfg(feature = "cuda")]

@@ -132,9 +132,11 @@ pub fn update(
     let (old, rate, decay) = (weights.clone(), control.rate * spec.rate_scale, spec.weight_decay);
     let (new, mut slots) = match spec.rule {
         Rule::Blend { share } => (weights.clone() + (gradient - weights) * share, vec![]),
-        Rule::Sgd { momentum } => {
-            let velocity = slot(0) * momentum + gradient * control.gradient_scale + weights.clone() * decay;
-            (weights - rate * velocity.clone(), vec![velocity])
+        Rule::Sgd { momentum } | Rule::Nesterov { momentum } => {
+            let gradient = gradient * control.gradient_scale + weights.clone() * decay;
+            let (velocity, [of_velocity, of_gradient]) =
+                (slot(0) * momentum + gradient.clone(), spec.rule.step_shares());
+            (weights - rate * (velocity.clone() * of_velocity + gradient * of_gradient), vec![velocity])
         }
         Rule::Adam { betas, epsilon, decoupled } => {
             let (coupled, direct) = if decoupled { (0.0, decay) } else { (decay, 0.0) };

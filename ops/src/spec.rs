@@ -160,6 +160,11 @@ pub enum Rule {
         /// The share of the velocity that is kept.
         momentum: f32,
     },
+    /// The same, with the step taken from where the velocity leads.
+    Nesterov {
+        /// The share of the velocity that is kept.
+        momentum: f32,
+    },
     /// Adam or AdamW.
     Adam {
         /// The shares of the two moments that are kept.
@@ -174,6 +179,16 @@ pub enum Rule {
         /// How far it moves.
         share: f32,
     },
+}
+
+impl Rule {
+    /// How much of the velocity and of the gradient a step with momentum takes.
+    pub(crate) fn step_shares(self) -> [f32; 2] {
+        match self {
+            Self::Nesterov { momentum } => [momentum, 1.0],
+            _ => [1.0, 0.0],
+        }
+    }
 }
 
 /// What is fixed, for a whole run, about one parameter's update.
@@ -194,7 +209,7 @@ impl UpdateSpec {
     pub fn slots(self) -> usize {
         let moments = match self.rule {
             Rule::Blend { .. } => 0,
-            Rule::Sgd { .. } => 1,
+            Rule::Sgd { .. } | Rule::Nesterov { .. } => 1,
             Rule::Adam { .. } => 2,
         };
         moments + usize::from(self.averaged)

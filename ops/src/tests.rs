@@ -66,7 +66,7 @@ proptest! {
     }
 
     #[test]
-    fn pooling_matches(height in 3..14usize, width in 3..14usize, channels in 1..40usize, kind in 0..4usize) {
+    fn pooling_matches(height in 3..14usize, width in 3..14usize, channels in 1..40usize, kind in 0..Case::POOLS.len()) {
         assert_holds(Case::Pool { map: [2, height, width, channels], spec: Case::POOLS[kind] }, Precision::F32);
     }
 
@@ -76,7 +76,7 @@ proptest! {
     }
 
     #[test]
-    fn commits_match(count in 1..70_000usize, rule in 0..4usize, averaged: bool, finite: bool) {
+    fn commits_match(count in 1..70_000usize, rule in 0..Case::RULES.len(), averaged: bool, finite: bool) {
         assert_holds(Case::Commit { counts: vec![count, 9], rule: Case::RULES[rule], averaged, finite }, Precision::F32);
     }
 

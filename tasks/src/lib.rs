@@ -1,19 +1,27 @@
 //! Vision training that does not fall over, hang or lie.
 //!
-//! A `Recipe` holds every setting of a job. `train`, `resume`, `check`, `evaluate` and `predict` are the commands of
-//! the same names, and [`detect::Detector`] runs a trained model in your own program. For a model of your own,
-//! implement `learner::Task`.
+//! A `Recipe` holds every setting of a job, and `train` and `resume` run it. [`detect`] and [`reid`] each have the other
+//! commands, and a type that runs a trained model in your own program. For a model of your own, implement
+//! `learner::Task`.
 //!
 #![doc = include_str!("../../docs/library.md")]
 
 pub mod detect;
+pub mod reid;
+mod runner;
 
 pub use {burn, surefoot_data as data, surefoot_metrics as metrics, surefoot_models as models, surefoot_ops as ops};
 
 #[cfg(feature = "train")]
+mod bench;
+#[cfg(feature = "train")]
 mod device;
 #[cfg(feature = "train")]
 mod doctor;
+#[cfg(feature = "train")]
+mod family;
+#[cfg(feature = "train")]
+mod files;
 #[cfg(feature = "train")]
 mod hub;
 #[cfg(feature = "train")]
@@ -22,12 +30,17 @@ mod provenance;
 mod recipe;
 #[cfg(feature = "train")]
 mod runs;
+#[cfg(feature = "train")]
+mod start;
 
 #[cfg(feature = "train")]
 pub use {
-    detect::{bench, check, demo, evaluate, predict},
+    bench::{Speed, bench},
+    detect::{check, demo, evaluate, predict},
     device::{DeviceSettings, PrecisionChoice},
     doctor::{Diagnosis, doctor},
+    family::Family,
+    files::Fault,
     recipe::Recipe,
     runs::{default_folder, resume, train},
     surefoot_train::{self as learner, Summary, TrainError as Error, Watch},

@@ -4,24 +4,44 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
-use crate::Error;
-use crate::detect::Settings;
+use crate::family::{Common, DataSource};
+use crate::{Error, Family, detect, reid};
 
 macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../assets/recipes/", $name, ".toml")))),*] };
 }
 
-const BUILT_IN: [(&str, &str); 5] =
-    built_in!("yolov3", "yolov3-tiny", "yolov3-resnet18", "yolov3-resnet34", "yolov3-resnet50");
-/// The recipe that has every setting. The others, and files without a `base`, are changes to it.
-const COMPLETE: &str = "yolov3";
+const BUILT_IN: &[(&str, &str)] = &built_in!(
+    "yolov3",
+    "yolov3-tiny",
+    "yolov3-resnet18",
+    "yolov3-resnet34",
+    "yolov3-resnet50",
+    "reid-resnet18",
+    "reid-resnet34",
+    "reid-resnet50",
+    "reid-resnet101",
+    "reid-resnet152",
+    "reid-resnet18-softmax",
+    "reid-resnet18-triplet",
+    "reid-resnet18-oim",
+    "reid-resnet50-softmax",
+    "reid-resnet50-triplet",
+    "reid-resnet50-oim",
+    "reid-inception-softmax",
+    "reid-inception-triplet",
+    "reid-inception-oim"
+);
 const MAX_BYTES: u64 = 4 << 20;
 
 /// A complete and well-typed set of settings. It displays as TOML, which [`Recipe::load`] reads back.
 #[derive(Clone, Debug)]
 pub struct Recipe {
+    family: Family,
     document: DocumentMut,
     changes: Vec<String>,
 }
@@ -47,7 +67,7 @@ fn leaves(table: &dyn TableLike, prefix: &str) -> Vec<(String, Value)> {
 impl Recipe {
     /// The names of the built-in recipes.
     pub fn names() -> impl Iterator<Item = &'static str> {
-        BUILT_IN.into_iter().map(|(name, _)| name)
+        BUILT_IN.iter().map(|(name, _)| *name)
     }
 
     /// A built-in recipe by name, or a TOML file. A file need only hold what differs from the recipe that is its `base`.
@@ -66,9 +86,14 @@ impl Recipe {
     }
 
     fn built_in(name: &str) -> Result<Self, Error> {
-        match BUILT_IN.into_iter().find(|(known, _)| *known == name) {
-            Some((COMPLETE, text)) => Ok(Self { document: text.parse().map_err(Error::refused)?, changes: Vec::new() }),
-            Some((_, text)) => Self::parse(text, name),
+        let complete = [Family::Detection, Family::Reid].into_iter().find(|family| family.complete_recipe() == name);
+        match BUILT_IN.iter().find(|(known, _)| *known == name) {
+            Some((_, text)) => match complete {
+                Some(family) => {
+                    Ok(Self { family, document: text.parse().map_err(Error::refused)?, changes: Vec::new() })
+                }
+                None => Self::parse(text, name),
+            },
             None => Err(Error::Refused(format!(
                 "`{name}` is neither a built-in recipe nor a file. Did you mean `{}`? `surefoot recipes` lists them",
                 nearest(name, Self::names())
@@ -85,7 +110,11 @@ impl Recipe {
             Some(base) => Self::built_in(
                 base.as_str().ok_or_else(|| Error::refused("`base` must be a built-in recipe's name, in quotes"))?,
             )?,
-            None => Self::built_in(COMPLETE)?,
+            None => {
+                let is_reid =
+                    changes.get("task").and_then(Item::as_str).is_some_and(|task| task.eq_ignore_ascii_case("reid"));
+                Self::built_in(if is_reid { Family::Reid } else { Family::Detection }.complete_recipe())?
+            }
         };
         recipe.set("name", name)?;
         leaves(changes.as_table(), "").into_iter().try_for_each(|(key, value)| recipe.replace(&key, value))?;
@@ -95,6 +124,11 @@ impl Recipe {
     /// Its name.
     pub fn name(&self) -> &str {
         self.document["name"].as_str().unwrap_or_default()
+    }
+
+    /// The kind of job that it is for.
+    pub fn family(&self) -> Family {
+        self.family
     }
 
     /// A line about it.
@@ -119,17 +153,17 @@ impl Recipe {
 
     /// Sets the datasets to train on.
     pub fn set_data(&mut self, paths: &[impl AsRef<Path>]) -> Result<(), Error> {
-        self.set("data.sources", paths.iter().map(crate::detect::DataSource::at).collect::<Vec<_>>())
+        self.set("data.sources", paths.iter().map(DataSource::at).collect::<Vec<_>>())
     }
 
     /// Sets the datasets to validate on.
     pub fn set_validation(&mut self, paths: &[impl AsRef<Path>]) -> Result<(), Error> {
-        self.set("data.val", paths.iter().map(crate::detect::DataSource::at).collect::<Vec<_>>())
+        self.set("data.val", paths.iter().map(DataSource::at).collect::<Vec<_>>())
     }
 
     /// Says where the datasets lie now, and keeps their splits and weights. An empty list changes nothing.
     pub fn move_data(&mut self, training: &[PathBuf], validation: &[PathBuf]) -> Result<(), Error> {
-        let data = self.settings()?.data;
+        let data = self.common()?.data;
         for (key, mut sources, paths) in [("data.sources", data.sources, training), ("data.val", data.val, validation)]
         {
             if !paths.is_empty() && paths.len() != sources.len() {
@@ -145,10 +179,19 @@ impl Recipe {
         Ok(())
     }
 
-    /// Trains and predicts at one size, in place of multi-scale.
+    /// Trains and predicts at one size, in place of multi-scale. For people it is the height, and the width is half of it.
     pub fn set_image_size(&mut self, size: u32) -> Result<(), Error> {
         self.set("model.image_size", size)?;
-        self.set("augment.sizes", [0u32; 0])
+        match self.family {
+            Family::Detection => self.set("augment.sizes", [0u32; 0]),
+            Family::Reid => self.set("model.image_width", "auto"),
+        }
+    }
+
+    /// Takes the device and precision of `other`.
+    pub(crate) fn take_device(&mut self, other: &Self) -> Result<(), Error> {
+        let device = other.common()?.device;
+        self.set("device.kind", device.kind).and_then(|()| self.set("device.precision", device.precision))
     }
 
     /// Checks each change by itself, so that an error can name its key. A refused one leaves the recipe as it was.
@@ -160,16 +203,17 @@ impl Recipe {
             let known = leaves(self.document.as_table(), "");
             let nearest = nearest(key, known.iter().map(|(key, _)| key.as_str()));
             return Err(Error::Refused(format!(
-                "there is no setting `{key}`. Did you mean `{nearest}`? `surefoot recipes {COMPLETE}` shows them all"
+                "there is no setting `{key}`. Did you mean `{nearest}`? `surefoot recipes {}` shows them all",
+                self.family.complete_recipe()
             )));
         };
         value.decor_mut().clear();
         *place = Item::Value(value.clone());
-        if let Err(cause) = changed.typed() {
+        if let Err(cause) = changed.as_json() {
             // Choices are in lower case, and people write SGD and AdamW. Free text is never refused, so never changed.
             let lowered =
                 value.as_str().map(str::to_lowercase).filter(|lowered| Some(lowered.as_str()) != value.as_str());
-            let refusal = Error::Refused(format!("`{key}` cannot be {:.200}: {}", value.to_string(), cause.message()));
+            let refusal = Error::Refused(format!("`{key}` cannot be {:.200}: {}", value.to_string(), cause));
             return lowered.and_then(|lowered| self.replace(key, lowered.into()).ok()).ok_or(refusal);
         }
         changed.changes.push(key.to_owned());
@@ -182,21 +226,68 @@ impl Recipe {
         &self.changes
     }
 
-    fn typed(&self) -> Result<Settings, toml::de::Error> {
-        toml::from_str(&self.document.to_string())
+    fn typed<S: DeserializeOwned>(&self) -> Result<S, String> {
+        toml::from_str(&self.document.to_string()).map_err(|cause: toml::de::Error| cause.message().to_owned())
     }
 
-    /// The settings, once their ranges are checked.
-    pub(crate) fn settings(&self) -> Result<Settings, Error> {
-        let settings = self.typed().map_err(Error::refused)?;
-        settings.validate().map_err(Error::Refused)?;
+    /// The settings, if each has its type, in one spelling.
+    fn as_json(&self) -> Result<serde_json::Value, String> {
+        let settings = match self.family {
+            Family::Detection => json!(self.typed::<detect::Settings>()?),
+            Family::Reid => json!(self.typed::<reid::Settings>()?),
+        };
+        match settings["task"] == json!(self.family) {
+            true => Ok(settings),
+            false => Err("it follows from the recipe's `base`; choose a recipe of that task".into()),
+        }
+    }
+
+    fn checked<S: DeserializeOwned>(&self, family: Family, validate: fn(&S) -> Result<(), String>) -> Result<S, Error> {
+        if self.family != family {
+            return Err(Error::Refused(format!(
+                "`{}` is a recipe of the task {}, not {}",
+                self.name(),
+                json!(self.family),
+                json!(family)
+            )));
+        }
+        self.typed().and_then(|settings| validate(&settings).map(|()| settings)).map_err(Error::Refused)
+    }
+
+    /// The settings of a detection recipe, once their ranges are checked.
+    pub(crate) fn detection(&self) -> Result<detect::Settings, Error> {
+        self.checked(Family::Detection, detect::Settings::validate)
+    }
+
+    /// Likewise for re-identification.
+    pub(crate) fn reid(&self) -> Result<reid::Settings, Error> {
+        self.checked(Family::Reid, reid::Settings::validate)
+    }
+
+    /// The settings that every recipe has, once the ranges of all its settings are checked.
+    pub(crate) fn common(&self) -> Result<Common, Error> {
+        match self.family {
+            Family::Detection => self.detection().map(drop)?,
+            Family::Reid => self.reid().map(drop)?,
+        }
+        self.typed().map_err(Error::Refused)
+    }
+
+    /// The settings that decide a run's result: not its name, its device, or where its data lies.
+    fn identity(&self) -> Result<serde_json::Value, Error> {
+        let mut settings = self.as_json().map_err(Error::Refused)?;
+        for key in ["name", "about", "device", "runtime"] {
+            settings[key].take();
+        }
+        for list in ["sources", "val"] {
+            settings["data"][list].as_array_mut().into_iter().flatten().for_each(|source| source["path"] = json!(""));
+        }
         Ok(settings)
     }
 
     /// A setting that decides the result and differs in `other`, with our value and theirs.
     pub(crate) fn difference(&self, other: &Self) -> Result<Option<(String, [String; 2])>, Error> {
-        let [ours, theirs] = [self, other].map(|recipe| recipe.settings().map(|settings| settings.identity()));
-        let (ours, theirs) = (ours?, theirs?);
+        let (ours, theirs) = (self.identity()?, other.identity()?);
         Ok(leaves(self.document.as_table(), "").into_iter().find_map(|(key, _)| {
             let pointer = format!("/{}", key.replace('.', "/"));
             let values = [ours.pointer(&pointer)?, theirs.pointer(&pointer)?];
@@ -223,10 +314,8 @@ mod tests {
         for name in Recipe::names() {
             let recipe = Recipe::load(name).unwrap();
             assert_eq!(recipe.name(), name);
-            assert_eq!(
-                Recipe::parse(&recipe.to_string(), "other").unwrap().settings().unwrap(),
-                recipe.settings().unwrap()
-            );
+            assert_eq!(Recipe::parse(&recipe.to_string(), "other").unwrap().as_json(), recipe.as_json());
+            recipe.common().unwrap();
         }
     }
 
@@ -239,14 +328,15 @@ mod tests {
             [clean.into(), clean.replace('\n', "\r\n\r\n").into_bytes(), format!("\u{feff}{clean}").into_bytes(), utf16]
         {
             std::fs::write(folder.path().join("mine.toml"), bytes).unwrap();
-            let settings = Recipe::load(folder.path().join("mine.toml")).unwrap().settings().unwrap();
+            let settings = Recipe::load(folder.path().join("mine.toml")).unwrap().detection().unwrap();
             assert_eq!((settings.name.as_str(), settings.train.epochs, settings.train.stages.len()), ("mine", 3, 1));
         }
     }
 
     #[test]
     fn a_choice_may_be_in_any_letter_case_and_text_keeps_its_own() {
-        let settings = Recipe::parse("name = 'Mine'\ntrain.optimiser.kind = 'AdamW'", "x").unwrap().settings().unwrap();
+        let settings =
+            Recipe::parse("name = 'Mine'\ntrain.optimiser.kind = 'AdamW'", "x").unwrap().detection().unwrap();
         assert_eq!(
             (settings.name.as_str(), settings.train.optimiser.kind),
             ("Mine", surefoot_train::OptimiserKind::AdamW)
@@ -276,7 +366,7 @@ mod tests {
             let mut recipe = Recipe::load("yolov3").unwrap();
             let (before, key) = (recipe.to_string(), key.get(&leaves(recipe.document.as_table(), "")).0.clone());
             match recipe.assign(&format!("{key}={value}")) {
-                Ok(()) => prop_assert_eq!(Recipe::parse(&recipe.to_string(), "x").unwrap().settings(), recipe.settings()),
+                Ok(()) => prop_assert_eq!(Recipe::parse(&recipe.to_string(), "x").unwrap().detection(), recipe.detection()),
                 Err(error) => prop_assert!(error.to_string().contains(&key) && recipe.to_string() == before),
             }
         }

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use surefoot_train::{RunFolder, Training};
+use surefoot_train::{RunFolder, Task, Training};
 
 use crate::detect::DetectionTask;
 use crate::provenance::Provenance;
-use crate::{Error, Recipe, Summary, Watch};
+use crate::reid::ReidTask;
+use crate::{Error, Family, Recipe, Summary, Watch};
 
 const RECIPE: &str = "recipe.toml";
 
@@ -16,9 +17,17 @@ pub(crate) fn saved_recipe(folder: &Path) -> Result<Option<Recipe>, Error> {
     Some(folder.join(RECIPE)).filter(|path| path.is_file()).map(Recipe::load).transpose()
 }
 
+/// The run folder that `model` is, or that it is the best or last weights of. Any other path is returned as it is.
+pub(crate) fn run_of(model: &Path) -> &Path {
+    model
+        .parent()
+        .filter(|_| [RunFolder::BEST, RunFolder::LAST].iter().any(|name| model.ends_with(name)))
+        .unwrap_or(model)
+}
+
 /// `runs/<recipe>-<data name>`.
 pub fn default_folder(recipe: &Recipe) -> Result<PathBuf, Error> {
-    let sources = recipe.settings()?.data.sources;
+    let sources = recipe.common()?.data.sources;
     let data = sources.iter().filter_map(|source| {
         let path = source.path.canonicalize().ok()?;
         // A file such as `data.yaml` says less than its folder.
@@ -46,8 +55,24 @@ pub fn resume(
     run(&recipe, folder, true, watch)
 }
 
+/// Indexes a recipe's data and works out every setting that was left open, given the recipe of a run that resumes.
+type Open<T> = fn(&Recipe, Option<&Recipe>, &Watch) -> Result<(T, Recipe, Provenance), Error>;
+
 fn run(recipe: &Recipe, out: &Path, any_length: bool, watch: &Watch) -> Result<Summary, Error> {
-    let asked = recipe.settings()?;
+    match recipe.family() {
+        Family::Detection => run_task(DetectionTask::open, recipe, out, any_length, watch),
+        Family::Reid => run_task(ReidTask::open, recipe, out, any_length, watch),
+    }
+}
+
+fn run_task<T: Task>(
+    open: Open<T>,
+    recipe: &Recipe,
+    out: &Path,
+    any_length: bool,
+    watch: &Watch,
+) -> Result<Summary, Error> {
+    let asked = recipe.common()?;
     let context = asked.device.open(&asked.runtime, watch)?;
     // An existing folder is locked before it is read. A new one is made only once the data has proved usable.
     let existing = out.exists().then(|| RunFolder::open(out)).transpose()?;
@@ -58,8 +83,15 @@ fn run(recipe: &Recipe, out: &Path, any_length: bool, watch: &Watch) -> Result<S
             out.display()
         )));
     }
-    let (task, recipe, mut provenance) = DetectionTask::open(recipe, saved.as_ref(), watch)?;
-    let settings = recipe.settings()?;
+    if let Some(saved) = saved.as_ref().filter(|saved| saved.family() != recipe.family()) {
+        return Err(Error::Refused(format!(
+            "{} holds another run, of {}. Choose another folder with --out",
+            out.display(),
+            saved.name()
+        )));
+    }
+    let (task, recipe, mut provenance) = open(recipe, saved.as_ref(), watch)?;
+    let settings = recipe.common()?;
 
     if let Some(saved) = saved {
         check_same_run(out, saved, &recipe, &mut provenance, any_length)?;
@@ -93,7 +125,7 @@ fn check_same_run(
             out.display()
         )))
     };
-    let settings = asked.settings()?;
+    let settings = asked.common()?;
     if any_length {
         saved.set("train.epochs", settings.train.epochs)?;
         saved.set("train.steps", settings.train.steps)?;

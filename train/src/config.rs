@@ -70,6 +70,8 @@ pub struct Stage {
 pub enum OptimiserKind {
     /// With momentum, without dampening.
     Sgd,
+    /// SGD with Nesterov's momentum.
+    Nesterov,
     /// With the weight decay added to the gradient.
     Adam,
     /// With the weight decay applied directly.
@@ -192,7 +194,7 @@ impl TrainConfig {
     pub fn peak_rate(&self) -> f64 {
         let OptimiserConfig { kind, lr, base_lr, base_batch, .. } = self.optimiser;
         let ratio = (self.batch * self.accumulate) as f64 / base_batch as f64;
-        lr.or(base_lr * if kind == OptimiserKind::Sgd { ratio } else { ratio.sqrt() })
+        lr.or(base_lr * if matches!(kind, OptimiserKind::Sgd | OptimiserKind::Nesterov) { ratio } else { ratio.sqrt() })
     }
 }
 
@@ -221,6 +223,7 @@ impl OptimiserConfig {
     pub(crate) fn rule(&self) -> Rule {
         match self.kind {
             OptimiserKind::Sgd => Rule::Sgd { momentum: self.momentum as f32 },
+            OptimiserKind::Nesterov => Rule::Nesterov { momentum: self.momentum as f32 },
             kind => Rule::Adam {
                 betas: self.betas(),
                 epsilon: self.epsilon as f32,

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use burn::module::{Module, ParamId};
-use burn::tensor::{Device, Shape, Tensor};
+use burn::tensor::{Device, Tensor};
 use surefoot_ops::archive::{Archive, ArchiveError, Entry};
 use surefoot_ops::parameters::{self, Parameter};
 use surefoot_ops::{self as ops, CommitSpec, Pending, Rule, UpdateSpec, Updates};
@@ -183,7 +183,7 @@ fn fresh_state(spec: UpdateSpec, average: Tensor<1>) -> Tensor<2> {
     let moments = Tensor::zeros([(slots - usize::from(spec.averaged)) * count], &average.device());
     let flat = if spec.averaged { Tensor::cat(vec![moments, average], 0) } else { moments };
     // Made flat, since a GPU would pad the rows of a matrix.
-    flat.reshape(Shape::new([slots, count]))
+    flat.reshape([slots, count])
 }
 
 fn last_slot(state: &Tensor<2>) -> Tensor<1> {

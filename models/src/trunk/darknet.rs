@@ -19,12 +19,7 @@ pub fn darknet53(slope: f32, device: &Device) -> Vec<Vec<Block>> {
     let stem = vec![Block::plain(unit(ConvConfig::new([3, 32], 3)))];
     let stages = [(64, 1), (128, 2), (256, 8), (512, 8), (1024, 4)].map(|(width, units)| {
         let (narrow, widen) = (ConvConfig::new([width, width / 2], 1), ConvConfig::new([width / 2, width], 3));
-        let residual = |_| Block {
-            pool: None,
-            convs: vec![unit(narrow), unit(widen)],
-            shortcut: None,
-            skip: Skip::AfterActivation,
-        };
+        let residual = |_| Block { skip: Skip::AfterActivation, ..Block::of(vec![unit(narrow), unit(widen)]) };
         [Block::plain(unit(widen.with_stride(2)))].into_iter().chain((0..units).map(residual)).collect()
     });
     [stem].into_iter().chain(stages).collect()

@@ -1,6 +1,7 @@
 //! Backbones. Each is stages of one kind of block, so a variant is a few lines of data.
 
 mod darknet;
+mod inception;
 mod resnet;
 
 use burn::module::Module;
@@ -28,9 +29,25 @@ pub enum TrunkKind {
     Resnet34Paddle,
     /// ResNet-50, with the stride in the 3×3 convolution.
     Resnet50,
+    /// ResNet-101, likewise.
+    Resnet101,
+    /// ResNet-152, likewise.
+    Resnet152,
+    /// open-reid's own Inception, for re-identification.
+    Inception,
 }
 
 impl TrunkKind {
+    /// The channels of its last stage.
+    pub fn channels(self) -> usize {
+        match self {
+            Self::Resnet18 | Self::Resnet34 | Self::Resnet34Paddle => 512,
+            Self::Darknet53 | Self::Darknet53Timm | Self::DarknetTiny => 1024,
+            Self::Inception => 1536,
+            Self::Resnet50 | Self::Resnet101 | Self::Resnet152 => 2048,
+        }
+    }
+
     /// The network, with zero kernels.
     pub fn init(self, device: &Device) -> Trunk {
         let stages = match self {
@@ -41,6 +58,9 @@ impl TrunkKind {
             Self::Resnet34 => resnet::Layout::basic([3, 4, 6, 3]).init(device),
             Self::Resnet34Paddle => resnet::Layout::basic([3, 4, 6, 3]).always_projecting().init(device),
             Self::Resnet50 => resnet::Layout::bottleneck([3, 4, 6, 3]).init(device),
+            Self::Resnet101 => resnet::Layout::bottleneck([3, 4, 23, 3]).init(device),
+            Self::Resnet152 => resnet::Layout::bottleneck([3, 8, 36, 3]).init(device),
+            Self::Inception => inception::init(device),
         };
         Trunk { stages }
     }
@@ -74,6 +94,14 @@ impl Trunk {
         taps
     }
 
+    /// The same weights with no stride in the convolutions that begin the last stage, so that its map is twice as fine.
+    pub fn without_last_stride(mut self) -> Self {
+        if let Some(block) = self.stages.last_mut().and_then(|stage| stage.first_mut()) {
+            block.convs.iter_mut().chain(&mut block.shortcut).for_each(ConvNorm::unstride);
+        }
+        self
+    }
+
     /// What each stage gives, finest first.
     pub fn taps(&self) -> Vec<Tap> {
         let mut tap = Tap { channels: 3, stride: 1 };
@@ -89,8 +117,7 @@ impl Trunk {
         let (mut tap, mut total) = (Tap { channels: 3, stride: 1 }, 3.0);
         for block in self.stages.iter().flatten() {
             tap = block.after(tap);
-            let channels: usize = block.convs.iter().chain(&block.shortcut).map(ConvNorm::outputs).sum();
-            total += 2.0 * channels as f64 / (tap.stride * tap.stride) as f64;
+            total += 2.0 * block.channels_made() as f64 / (tap.stride * tap.stride) as f64;
         }
         total
     }
@@ -104,7 +131,7 @@ enum Skip {
     AfterActivation,
 }
 
-/// An optional pooling, then convolutions with an optional way round them.
+/// An optional pooling, then convolutions with an optional way round them, or else branches side by side.
 #[derive(Module, Debug)]
 struct Block {
     #[module(skip)]
@@ -113,11 +140,24 @@ struct Block {
     shortcut: Option<ConvNorm>,
     #[module(skip)]
     skip: Skip,
+    /// Whether each pixel is averaged with its eight neighbours first.
+    smooths: bool,
+    /// Their results are joined along the channels.
+    branches: Vec<Block>,
 }
 
 impl Block {
     fn plain(conv: ConvNorm) -> Self {
-        Self { pool: None, convs: vec![conv], shortcut: None, skip: Skip::None }
+        Self::of(vec![conv])
+    }
+
+    fn of(convs: Vec<ConvNorm>) -> Self {
+        Self { pool: None, convs, shortcut: None, skip: Skip::None, smooths: false, branches: Vec::new() }
+    }
+
+    fn channels_made(&self) -> usize {
+        let own = self.convs.iter().chain(&self.shortcut).map(ConvNorm::outputs);
+        own.chain(self.branches.iter().map(Self::channels_made)).sum()
     }
 
     fn forward(&self, input: Tensor<4>, pass: &mut Pass) -> Tensor<4> {
@@ -125,6 +165,14 @@ impl Block {
             Some(pool) => ops::max_pool(input, pool),
             None => input,
         };
+        if !self.branches.is_empty() {
+            return Tensor::cat(self.branches.iter().map(|branch| branch.forward(input.clone(), pass)).collect(), 3);
+        }
+        let Some((last, others)) = self.convs.split_last() else { return input };
+        if self.smooths {
+            // A 1×1 convolution and an average may change places, and after it there are fewer channels.
+            return last.forward_through(input, inception::smooth, pass);
+        }
         let mut bypass =
             || self.shortcut.as_ref().map_or_else(|| input.clone(), |conv| conv.forward(input.clone(), pass));
         let residual = match self.skip {
@@ -132,13 +180,18 @@ impl Block {
             Skip::BeforeActivation => Residual::BeforeActivation(bypass()),
             Skip::AfterActivation => Residual::AfterActivation(bypass()),
         };
-        let (last, others) = self.convs.split_last().expect("a block has a convolution");
+
         last.forward_adding(chain(others, input, pass), residual, pass)
     }
 
     fn after(&self, input: Tap) -> Tap {
         let pooled = Tap { stride: input.stride * self.pool.map_or(1, |pool| pool.stride), ..input };
-        self.convs.iter().fold(pooled, |tap, conv| Tap { channels: conv.outputs(), stride: tap.stride * conv.stride() })
+        let branches = self.branches.iter().map(|branch| branch.after(pooled));
+        let joined = branches.reduce(|joined, tap| Tap { channels: joined.channels + tap.channels, ..joined });
+        self.convs.iter().fold(joined.unwrap_or(pooled), |tap, conv| Tap {
+            channels: conv.outputs(),
+            stride: tap.stride * conv.stride(),
+        })
     }
 }
 

@@ -56,6 +56,6 @@ impl Layout {
             false => vec![conv([inputs, width], 3).with_stride(stride), conv([width, outputs], 3)],
         };
         let convs = convs.into_iter().map(|conv| conv.init_with_norm(Activation::Relu, device)).collect();
-        Block { pool: None, convs, shortcut: None, skip: Skip::BeforeActivation }
+        Block { skip: Skip::BeforeActivation, ..Block::of(convs) }
     }
 }

@@ -6,7 +6,7 @@ use burn::module::Module;
 use burn::tensor::{Tensor, TensorData};
 use surefoot_ops::parameters::{self, Parameter};
 
-use super::names::{Scheme, paddle_neck_name};
+use super::names::{Scheme, open_reid_head_name, paddle_neck_name};
 use super::{Transfer, WeightsError, WeightsFile};
 use crate::trunk::TrunkKind;
 
@@ -30,7 +30,7 @@ impl<'a> Foreign<'a> {
             Some(Self { file, scheme, prefix: prefix.to_owned(), has_neck })
         });
         found.ok_or_else(|| {
-            let problem = "its names are not those of a ResNet or Darknet-53 from torchvision, timm or PaddleDetection";
+            let problem = "its names are not those of a ResNet or Darknet-53 from torchvision, timm or PaddleDetection, nor open-reid's";
             WeightsError::Misfit { path: file.path().to_owned(), problem: problem.into() }
         })
     }
@@ -45,7 +45,7 @@ impl<'a> Foreign<'a> {
         Err(self.misfit(format!("they were trained with another activation, which `--set model.trunk={needed}` has")))
     }
 
-    /// Loads the part of `model` named `trunk`, and a YOLOv3 neck if the file has one.
+    /// Loads the part of `model` named `trunk`, and a YOLOv3 neck or the layers of open-reid's head that the file has.
     ///
     /// A layer that is missing, misshapen or left over is an error. Only heads may differ, and classifiers be unused.
     pub fn load_into<M: Module>(&self, model: M) -> Result<(M, Transfer), WeightsError> {
@@ -76,7 +76,11 @@ impl<'a> Foreign<'a> {
 
     fn name(&self, parameter: &Parameter) -> Option<String> {
         let in_trunk = self.scheme.trunk_name(&parameter.path).map(|name| format!("{}{name}", self.prefix));
-        in_trunk.or_else(|| paddle_neck_name(&parameter.path).filter(|_| self.has_neck))
+        let in_head =
+            open_reid_head_name(&parameter.path).map(|name| format!("{}{name}", self.prefix.trim_end_matches("base.")));
+        in_trunk
+            .or_else(|| paddle_neck_name(&parameter.path).filter(|_| self.has_neck))
+            .or(in_head.filter(|name| self.file.shape(name) == Some(&parameter.shape)))
     }
 
     /// The values in our layout, or `None` for a head with other classes.

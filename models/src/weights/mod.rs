@@ -3,12 +3,15 @@
 mod file;
 mod foreign;
 mod names;
+mod own;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub use file::WeightsFile;
 pub use foreign::Foreign;
+pub use own::Details;
+pub(crate) use own::save;
 
 /// What starting from other weights did.
 #[derive(Clone, Debug, Default)]

@@ -13,6 +13,7 @@ pub enum Scheme {
     TimmDarknet,
     PaddleResnet,
     PaddleDarknet,
+    OpenReidInception,
 }
 
 /// A convolution's place in a trunk.
@@ -21,11 +22,13 @@ struct Place {
     block: usize,
     /// `None` is the shortcut.
     conv: Option<usize>,
+    branch: Option<usize>,
 }
 
 impl Scheme {
     /// Each scheme with the name of its first kernel, which tells it from the others.
-    pub const FIRST_KERNELS: [(Self, &'static str); 4] = [
+    pub const FIRST_KERNELS: [(Self, &'static str); 5] = [
+        (Self::OpenReidInception, "inception4a.branches.0.0.0.weight"),
         (Self::PaddleResnet, "conv1.conv1.conv.weight"),
         (Self::PaddleDarknet, "downsample0.conv_bn_layer.conv.weight"),
         (Self::TimmDarknet, "stem.conv1.conv.weight"),
@@ -35,17 +38,22 @@ impl Scheme {
     /// The name of the trunk's parameter at `path`, or `None` if `path` is not in the trunk.
     pub fn trunk_name(self, path: &str) -> Option<String> {
         static PATH: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^trunk\.stages\.(\d+)\.(\d+)\.(?:convs\.(\d+)|shortcut)\.(\w+)$")
+            Regex::new(r"^trunk\.stages\.(\d+)\.(\d+)\.(?:branches\.(\d+)\.)?(?:convs\.(\d+)|shortcut)\.(\w+)$")
                 .expect("the pattern is valid")
         });
         let parts = PATH.captures(path)?;
         let number = |index| parts.get(index)?.as_str().parse().ok();
-        let (place, leaf) = (Place { stage: number(1)?, block: number(2)?, conv: number(3) }, &parts[4]);
+        let (place, leaf) =
+            (Place { stage: number(1)?, block: number(2)?, branch: number(3), conv: number(4) }, &parts[5]);
         match self {
             Self::TorchResnet => torch_leaf(torch_resnet(place), leaf),
             Self::TimmDarknet => {
                 let layer = timm_darknet(place);
                 torch_leaf([format!("{layer}.conv"), format!("{layer}.bn")], leaf)
+            }
+            Self::OpenReidInception => {
+                let unit = open_reid_inception(place);
+                torch_leaf([format!("{unit}.0"), format!("{unit}.1")], leaf)
             }
             Self::PaddleResnet => paddle_leaf(&paddle_resnet(place), "norm", leaf),
             Self::PaddleDarknet => paddle_leaf(&paddle_darknet(place), "batch_norm", leaf),
@@ -86,7 +94,7 @@ fn paddle_leaf(layer: &str, norm: &str, leaf: &str) -> Option<String> {
     }
 }
 
-fn torch_resnet(Place { stage, block, conv }: Place) -> [String; 2] {
+fn torch_resnet(Place { stage, block, conv, .. }: Place) -> [String; 2] {
     match (stage, conv) {
         (0, _) => ["conv1".into(), "bn1".into()],
         (_, Some(conv)) => ["conv", "bn"].map(|kind| format!("layer{stage}.{block}.{kind}{}", conv + 1)),
@@ -94,7 +102,29 @@ fn torch_resnet(Place { stage, block, conv }: Place) -> [String; 2] {
     }
 }
 
-fn timm_darknet(Place { stage, block, conv }: Place) -> String {
+fn open_reid_inception(Place { stage, block, branch, conv }: Place) -> String {
+    let (Some(branch), conv) = (branch, conv.unwrap_or(0)) else { return format!("conv{}", conv.unwrap_or(0) + 1) };
+    let branches = format!("inception{}{}.branches", stage + 3, if block == 0 { 'a' } else { 'b' });
+    match (block, branch) {
+        // The lone convolution is its branch, and the one after the pooling comes second in its own.
+        (0, 2) => format!("{branches}.2"),
+        (0, 3) => format!("{branches}.3.1"),
+        _ => format!("{branches}.{branch}.{conv}"),
+    }
+}
+
+/// open-reid's name for the parameter of its head at `path`.
+pub fn open_reid_head_name(path: &str) -> Option<String> {
+    match path.strip_prefix("head.")?.split_once('.')? {
+        ("embedding", leaf) => Some(format!("feat.{leaf}")),
+        ("norm", leaf) => torch_leaf([String::new(), "feat_bn".into()], leaf),
+        // Its triplet model's last layer goes by this name too.
+        ("classifier" | "projection", leaf) => Some(format!("classifier.{leaf}")),
+        _ => None,
+    }
+}
+
+fn timm_darknet(Place { stage, block, conv, .. }: Place) -> String {
     match (stage, block) {
         (0, _) => "stem.conv1".into(),
         (_, 0) => format!("stages.{}.conv_down", stage - 1),
@@ -102,13 +132,13 @@ fn timm_darknet(Place { stage, block, conv }: Place) -> String {
     }
 }
 
-fn paddle_resnet(Place { stage, block, conv }: Place) -> String {
+fn paddle_resnet(Place { stage, block, conv, .. }: Place) -> String {
     let letter = |index: usize| char::from(b'a' + index as u8);
     let layer = conv.map_or("short".into(), |conv| format!("branch2{}", letter(conv)));
     if stage == 0 { "conv1.conv1".into() } else { format!("res{0}.res{0}{1}.{layer}", stage + 1, letter(block)) }
 }
 
-fn paddle_darknet(Place { stage, block, conv }: Place) -> String {
+fn paddle_darknet(Place { stage, block, conv, .. }: Place) -> String {
     let conv = conv.unwrap_or(0) + 1;
     match (stage, block) {
         (0, _) => "conv0".into(),

@@ -67,6 +67,9 @@ impl YoloConfig {
 
     /// Says what is wrong, if anything, and how to mend it.
     pub fn validate(&self) -> Result<(), String> {
+        if self.trunk == TrunkKind::Inception {
+            return Err("the inception trunk has no maps that suit a detector; choose a ResNet or a Darknet".into());
+        }
         let wanted = self.levels() * ANCHORS_PER_LEVEL;
         if self.anchors.len() != wanted
             || !self.anchors.as_flattened().iter().all(|side| side.is_finite() && *side > 0.0)

@@ -4,46 +4,34 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use burn::tensor::{Device, Int, Tensor};
-use serde::{Deserialize, Serialize};
-use surefoot_ops::archive::{self, Archive, Entry, Format};
-use surefoot_ops::parameters::{self, Parameter};
+use surefoot_ops::parameters;
 
 use super::{ANCHORS_PER_LEVEL, Anchor, FIRST_CLASS, Yolo, YoloConfig};
-use crate::weights::{Foreign, Transfer, WeightsError, WeightsFile};
-
-const FORMAT: Format = Format { kind: "weights", version: 1 };
-
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "model", rename_all = "lowercase")]
-enum Details {
-    Yolov3(YoloConfig),
-}
+use crate::weights::{self, Details, Foreign, Transfer, WeightsError, WeightsFile};
 
 impl YoloConfig {
     /// The anchors that the heads in `file` were trained with, if it has heads that could serve this detector.
     pub fn anchors_in(&self, file: &WeightsFile) -> Result<Option<Vec<Anchor>>, WeightsError> {
         Ok(match file.ours() {
-            Some(archive) => Some(stored_config(archive, file.path())?)
-                .filter(|stored| stored.trunk == self.trunk)
-                .map(|stored| stored.anchors),
+            Some(_) => {
+                Some(stored_config(file)?).filter(|stored| stored.trunk == self.trunk).map(|stored| stored.anchors)
+            }
             None => Foreign::recognise(file)?.has_neck.then(|| Self::new(self.trunk, Vec::new()).anchors),
         })
     }
 }
 
-fn stored_config(archive: &Archive, path: &Path) -> Result<YoloConfig, WeightsError> {
-    let Details::Yolov3(config) = archive.details(FORMAT).map_err(|cause| WeightsError::unreadable(path, cause))?;
-    config.validate().map_err(|cause| WeightsError::unreadable(path, cause))?;
-    Ok(config)
+fn stored_config(file: &WeightsFile) -> Result<YoloConfig, WeightsError> {
+    match file.details()? {
+        Details::Yolov3(config) => Ok(config),
+        other => Err(other.misfit("a detector", file)),
+    }
 }
 
 impl Yolo {
     /// Writes the weights with their configuration. That one file is enough to predict.
     pub fn save(&self, writer: impl Write) -> io::Result<()> {
-        let entry =
-            |(parameter, values): (Parameter, _)| Entry { name: parameter.path, shape: parameter.shape, values };
-        let entries: Vec<Entry> = parameters::list(self).into_iter().map(entry).collect();
-        archive::write(writer, FORMAT, &Details::Yolov3(self.config().clone()), &entries)
+        weights::save(self, &Details::Yolov3(self.config().clone()), writer)
     }
 
     /// Reads a file that [`save`](Self::save) wrote.
@@ -52,11 +40,7 @@ impl Yolo {
     }
 
     fn from_file(file: &WeightsFile, device: &Device) -> Result<Self, WeightsError> {
-        let archive = file.ours().ok_or_else(|| WeightsError::NotOurs { path: file.path().to_owned() })?;
-        let (blank, plain) =
-            (stored_config(archive, file.path())?.init_blank(device), device.clone().without_autodiff());
-        parameters::try_map(blank, |parameter, _| archive.tensor(&parameter.path, &parameter.shape, &plain))
-            .map_err(|cause| WeightsError::unreadable(file.path(), cause))
+        file.fill(stored_config(file)?.init_blank(device), device)
     }
 
     /// Takes what `file` has: a detector of ours, a PaddleDetection detector, or an ImageNet trunk.

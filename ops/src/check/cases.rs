@@ -69,11 +69,13 @@ const ADAM: Rule = Rule::Adam { betas: [0.9, 0.99], epsilon: 1e-8, decoupled: fa
 const ADAMW: Rule = Rule::Adam { betas: [0.9, 0.99], epsilon: 1e-8, decoupled: true };
 
 impl Case {
-    pub(crate) const RULES: [Rule; 4] = [Rule::Blend { share: 0.1 }, Rule::Sgd { momentum: 0.9 }, ADAM, ADAMW];
-    pub(crate) const POOLS: [PoolSpec; 4] = [
+    pub(crate) const RULES: [Rule; 5] =
+        [Rule::Blend { share: 0.1 }, Rule::Sgd { momentum: 0.9 }, ADAM, ADAMW, Rule::Nesterov { momentum: 0.9 }];
+    pub(crate) const POOLS: [PoolSpec; 5] = [
         PoolSpec { size: 2, stride: 2, padding: [0, 0] },
         PoolSpec { size: 2, stride: 1, padding: [0, 1] },
         PoolSpec { size: 3, stride: 2, padding: [1, 1] },
+        PoolSpec { size: 2, stride: 2, padding: [1, 1] },
         PoolSpec { size: 2, stride: 3, padding: [0, 0] },
     ];
 
@@ -110,7 +112,7 @@ impl Case {
             Self::Bias { map: [2, 13, 13, 24] },
             Self::Bias { map: [2, 13, 13, 255] },
             Self::LargeMean,
-            Self::Pool { map: [1, 5, 4, 3], spec: Self::POOLS[3] },
+            Self::Pool { map: [1, 5, 4, 3], spec: Self::POOLS[4] },
             Self::Join { coarse: [2, 13, 12, 128], fine_channels: 256 },
             Self::Join { coarse: [1, 3, 2, 5], fine_channels: 8 },
             Self::Pixels { size: [2, 101, 93] },
@@ -119,7 +121,7 @@ impl Case {
             Self::Commit { counts: vec![300, 7], rule: ADAMW, averaged: true, finite: false },
             Self::Replay,
         ];
-        let pools = Self::POOLS[..3].iter().map(|spec| Self::Pool { map: [2, 13, 14, 32], spec: *spec });
+        let pools = Self::POOLS[..4].iter().map(|spec| Self::Pool { map: [2, 13, 14, 32], spec: *spec });
         let norms = norms.map(|(map, finish)| Self::Norm { map, finish });
         convs
             .into_iter()

@@ -1,10 +1,10 @@
 //! One side of a comparison, and its inputs.
 
-use burn::tensor::{DType, Device, Shape, Tensor, TensorData, bf16};
+use burn::tensor::{DType, Device, Tensor, TensorData, bf16};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::{Precision, devices};
+use crate::{Arrays, Precision, devices};
 
 pub struct Side {
     pub device: Device,
@@ -28,8 +28,7 @@ impl Side {
     }
 
     pub fn tensor<const D: usize>(&self, values: Vec<f32>, shape: [usize; D]) -> Tensor<D> {
-        Tensor::<1>::from_data(TensorData::new(values, [shape.iter().product::<usize>()]), &self.device)
-            .reshape(Shape::new(shape))
+        Arrays::new([TensorData::new(values, shape)]).float(0, &self.device)
     }
 
     /// From −1 to 1. For a GPU they are exact in bf16 and TF32, so that both sides start from the same numbers.

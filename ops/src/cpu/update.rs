@@ -84,10 +84,12 @@ fn apply(
                 *weight += (observed - *weight) * share;
             }
         }
-        Rule::Sgd { momentum } => {
+        Rule::Sgd { momentum } | Rule::Nesterov { momentum } => {
+            let [of_velocity, of_gradient] = spec.rule.step_shares();
             for ((weight, gradient), velocity) in values.zip(first) {
-                *velocity = momentum * *velocity + gradient * scale + decay * *weight;
-                *weight -= rate * *velocity;
+                let gradient = gradient * scale + decay * *weight;
+                *velocity = momentum * *velocity + gradient;
+                *weight -= rate * (of_velocity * *velocity + of_gradient * gradient);
             }
         }
         Rule::Adam { betas, epsilon, decoupled } => {

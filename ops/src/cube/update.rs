@@ -130,17 +130,20 @@ struct Settings {
     first: f32,
     second: f32,
     epsilon: f32,
+    of_velocity: f32,
+    of_gradient: f32,
 }
 
 fn settings(spec: UpdateSpec) -> SettingsLaunch {
     let UpdateSpec { rule, rate_scale, weight_decay: decay, .. } = spec;
+    let [of_velocity, of_gradient] = rule.step_shares();
     match rule {
-        Rule::Blend { share: first } | Rule::Sgd { momentum: first } => {
-            SettingsLaunch::new(rate_scale, decay, 0.0, first, 0.0, 0.0)
+        Rule::Blend { share: first } | Rule::Sgd { momentum: first } | Rule::Nesterov { momentum: first } => {
+            SettingsLaunch::new(rate_scale, decay, 0.0, first, 0.0, 0.0, of_velocity, of_gradient)
         }
         Rule::Adam { betas, epsilon, decoupled } => {
             let (coupled, direct) = if decoupled { (0.0, decay) } else { (decay, 0.0) };
-            SettingsLaunch::new(rate_scale, coupled, direct, betas[0], betas[1], epsilon)
+            SettingsLaunch::new(rate_scale, coupled, direct, betas[0], betas[1], epsilon, of_velocity, of_gradient)
         }
     }
 }
@@ -178,7 +181,7 @@ fn update_kernel(
                 } else if comptime![moments == 1] {
                     let velocity = state[index] * rule.first + change;
                     state[index] = velocity;
-                    weight -= rate * velocity;
+                    weight -= rate * (rule.of_velocity * velocity + rule.of_gradient * change);
                 } else {
                     let mean = state[index] * rule.first + change * (1f32 - rule.first);
                     let square = state[count + index] * rule.second + change * change * (1f32 - rule.second);

@@ -4,7 +4,9 @@
 use super::{Backend, Finding};
 
 fn remedy(kind: &str) -> String {
-    format!("this build has no {kind} backend; build with `cargo build --release --features {kind}`")
+    format!(
+        "this build has no {kind} backend; build with `cargo build --release --features {kind}`, or use --device cpu"
+    )
 }
 
 pub(super) const BACKEND: Backend = Backend {

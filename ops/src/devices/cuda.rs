@@ -27,7 +27,7 @@ fn name(card: &Card) -> String {
 fn open(kind: &str, which: Option<&str>) -> Result<Device, String> {
     let found = Installation::get();
     if let Some(obstacle) = found.obstacle() {
-        return Err(obstacle.clone());
+        return Err(format!("{obstacle}. Or use --device cpu in place of cuda"));
     }
     let index = number(kind, which.unwrap_or("0"), found.cards.len())?;
     for missing in [&found.cublas, &found.cudnn].into_iter().filter_map(|library| library.as_ref().err()) {

@@ -1,119 +1,20 @@
-//! How fast a recipe trains and predicts on this device.
+//! A detector to time.
 
 use std::path::Path;
-use std::time::Instant;
 
-use serde::Serialize;
-use surefoot_data::picture::Picture;
-use surefoot_data::synthetic;
-use surefoot_ops::devices;
+use surefoot_train::{Context, SampleId};
 
-use surefoot_train::SampleId;
-
+use super::Detector;
 use super::corpus::Corpus;
-use super::{DataSource, Detector};
-use crate::{Error, Recipe, Watch, device, train};
+use crate::bench::Predictor;
+use crate::{Error, Recipe};
 
-/// Runs of each thing that is timed, on a CPU and on a GPU. The first half warms up, and the median of the rest counts.
-const RUNS: [usize; 2] = [10, 100];
-/// Generated pictures. A larger batch repeats them.
-const PICTURES: usize = 64;
-
-/// The result of [`bench`].
-#[derive(Clone, Debug, Serialize)]
-pub struct Speed {
-    /// The recipe's name.
-    pub recipe: String,
-    /// The device and precision.
-    pub device: String,
-    /// The side of the input.
-    pub image_size: u32,
-    /// Samples in a training step.
-    pub batch: usize,
-    /// A whole step: loading, augmentation, forward, loss, backward and commit.
-    pub train_step_ms: f64,
-    /// The same as a rate.
-    pub train_samples_per_second: f64,
-    /// One picture of the data in memory, to its detections.
-    pub predict_ms: f64,
-    /// How many those were. A model without weights finds none, so it has none to suppress either.
-    pub detections: usize,
-    /// The same for many pictures at once.
-    pub predict_images_per_second: f64,
-    /// The most that training was seen to hold.
-    pub peak_memory_mb: u64,
-}
-
-fn steady(seconds: &[f64]) -> f64 {
-    let mut later = seconds[seconds.len() / 2..].to_vec();
-    later.sort_by(f64::total_cmp);
-    later[later.len() / 2]
-}
-
-/// Times a real, short run at the recipe's prediction size: on its data, or on generated pictures if it has none.
-///
-/// It starts from the recipe's weights unless they would have to be downloaded.
-pub fn bench(recipe: &Recipe, watch: &Watch) -> Result<Speed, Error> {
-    let scratch = tempfile::tempdir().map_err(|cause| Error::writing(&std::env::temp_dir(), &cause))?;
-    let (mut recipe, settings, run) = (recipe.clone(), recipe.settings()?, scratch.path().join("run"));
-    if settings.data.sources.is_empty() {
-        let data = scratch.path().join("shapes");
-        synthetic::write_shapes(&data, 0, PICTURES, 1, false).map_err(|cause| Error::writing(&data, &cause))?;
-        let weight = Some(settings.train.batch.div_ceil(PICTURES).min(1000) as f64);
-        recipe.set("data.sources", [DataSource { weight, ..DataSource::at(data) }])?;
-    }
-    recipe.set_image_size(settings.model.image_size)?;
-    let context = settings.device.open(&settings.runtime, watch)?;
-    let runs = RUNS[usize::from(!devices::is_host(&context.device))];
-    if settings.model.weights.starts_with("hf:") {
-        recipe.assign("model.weights=none")?;
-    }
-    for setting in ["runtime.evaluate=false", "runtime.checkpoint_every=1000000", &format!("train.steps={}", runs + 1)]
-    {
-        recipe.assign(setting)?;
-    }
-    let summary = train(&recipe, &run, watch)?;
-    let (step, batch) = step_time(&run.join("events.jsonl"))?;
-
-    let mut detector = Detector::load(&run, &context.device).map_err(Error::refused)?;
+pub fn predictor(recipe: &Recipe, run: &Path, context: &Context) -> Result<Predictor, Error> {
+    let mut detector = Detector::load(run, &context.device).map_err(Error::refused)?;
     detector.precision = context.precision;
-    let (corpus, _) = Corpus::open(&recipe.settings()?, watch)?;
+    let (corpus, _) = Corpus::open(&recipe.detection()?, &context.readers.watch)?;
     let ids =
         corpus.training().flat_map(|(source, part)| (0..part.split.len()).map(move |index| SampleId { source, index }));
-    let pictures: Vec<Picture> = ids.filter_map(|id| Some(corpus.load(id).ok()?.0)).take(detector.batch()).collect();
-    let first = pictures.get(..1).ok_or_else(|| Error::Failed("no picture of the data can be read any more".into()))?;
-    let time = |pictures: &[Picture]| {
-        watch.begin("timing predictions", 0);
-        let once = |_| {
-            let start = Instant::now();
-            detector.try_detect_all(pictures)?;
-            watch.check_stop().map(|()| start.elapsed().as_secs_f64())
-        };
-        (0..runs).map(once).collect::<Result<Vec<_>, _>>().map(|seconds| steady(&seconds))
-    };
-    Ok(Speed {
-        recipe: settings.name,
-        device: device::describe(&context),
-        image_size: settings.model.image_size,
-        batch,
-        train_step_ms: 1e3 * step,
-        train_samples_per_second: batch as f64 / step,
-        predict_ms: 1e3 * time(first)?,
-        detections: detector.try_detect_all(first)?[0].len(),
-        predict_images_per_second: pictures.len() as f64 / time(&pictures)?,
-        peak_memory_mb: summary.peak_memory_mb,
-    })
-}
-
-/// The seconds and samples of a step, from a run's log.
-fn step_time(events: &Path) -> Result<(f64, usize), Error> {
-    #[derive(serde::Deserialize)]
-    struct Step {
-        time: f64,
-        samples: usize,
-    }
-    let log = std::fs::read_to_string(events)
-        .map_err(|cause| Error::Failed(format!("cannot read {}: {cause}", events.display())))?;
-    let steps: Vec<Step> = log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-    Ok((steady(&steps.windows(2).map(|pair| pair[1].time - pair[0].time).collect::<Vec<_>>()), steps[0].samples))
+    let pictures = ids.filter_map(|id| Some(corpus.load(id).ok()?.0)).take(detector.batch()).collect();
+    Ok((pictures, Box::new(move |pictures| Ok(detector.try_detect_all(pictures)?.iter().map(Vec::len).sum()))))
 }

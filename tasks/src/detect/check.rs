@@ -6,26 +6,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use surefoot_data::detection::Report;
-use surefoot_train::{Readers, SampleId, too_many_lost};
+use surefoot_train::too_many_lost;
 
 use super::corpus::{Corpus, Part};
+use crate::files::{Fault, read_all};
 use crate::{Error, Recipe, Watch};
-
-/// A file that cannot be used.
-#[derive(Clone, Debug, Serialize)]
-pub struct Fault {
-    /// Its path.
-    pub sample: String,
-    /// What is wrong with it.
-    pub reason: String,
-}
-
-impl Fault {
-    pub(super) fn logged(sample: String, reason: String) -> Self {
-        tracing::warn!("skipped {sample}: {reason}");
-        Self { sample, reason }
-    }
-}
 
 /// What one split holds.
 #[derive(Clone, Debug, Serialize)]
@@ -61,8 +46,8 @@ pub struct Checked {
 
 /// Indexes the recipe's data as training would, and decodes every image once, on all cores.
 pub fn check(recipe: &Recipe, watch: &Watch) -> Result<Checked, Error> {
-    let settings = recipe.settings()?;
-    let readers = Readers::new(&settings.runtime, watch).on_all_cores();
+    let settings = recipe.detection()?;
+
     let (mut corpus, datasets) = Corpus::open(&settings, watch)?;
     let unscorable = corpus.check_scorable().err().filter(|_| settings.runtime.evaluate);
     let (used, paths) =
@@ -82,23 +67,10 @@ pub fn check(recipe: &Recipe, watch: &Watch) -> Result<Checked, Error> {
     }
 
     let corpus = Arc::new(corpus);
-    let ids = || {
-        corpus
-            .parts
-            .iter()
-            .enumerate()
-            .flat_map(|(source, part)| (0..part.split.len()).map(move |index| SampleId { source, index }))
-    };
-    watch.begin("reading every image", ids().count() as u64);
-    let (own, mut lost, mut faults) = (corpus.clone(), Vec::new(), Vec::new());
-    let reads = readers.prefetch(ids(), move |id, access| access.read(id, || own.load(id)).err());
-    for (done, (id, read)) in (1..).zip(ids().zip(reads)) {
-        if let Some(skip) = read? {
-            lost.push(id);
-            faults.push(Fault { sample: corpus.name(id), reason: skip.into_reason() });
-        }
-        watch.advance(done);
-    }
+    let own = corpus.clone();
+    let unreadable = read_all(&corpus.sources(), move |id| own.load(id).map(drop), &settings.runtime, watch)?;
+    let (lost, faults): (Vec<_>, _) =
+        unreadable.into_iter().map(|(id, reason)| (id, Fault { sample: corpus.name(id), reason })).unzip();
 
     let counts = |(source, part): (usize, &Part)| {
         let mut boxes = HashMap::<u32, usize>::new();

@@ -93,9 +93,7 @@ impl Corpus {
     pub fn open(settings: &Settings, watch: &Watch) -> Result<(Self, Vec<Dataset>), Error> {
         let data = &settings.data;
         if data.sources.is_empty() {
-            return Err(Error::refused(
-                "there is no data; give a dataset's folder, or list `data.sources` in the recipe",
-            ));
+            return Err(crate::family::no_data());
         }
         let datasets: Vec<Dataset> = data
             .sources

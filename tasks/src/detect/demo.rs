@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use surefoot_data::synthetic::write_shapes;
 
 use super::{Detector, Predictions, predict};
+use crate::files::draw_once;
 use crate::{Error, Recipe, Summary, Watch, train};
 
 /// What [`demo`] made.
@@ -41,26 +42,12 @@ pub fn demo(
     adjust(&mut recipe)?;
 
     watch.begin("drawing a dataset", 0);
-    let draw = |folder: &Path, seed, train, val, damage| match folder.exists() {
-        true => Ok(()),
-        // Under another name first, so that a folder that exists is whole.
-        false => {
-            let partial = folder.with_extension("partial");
-            let drawn =
-                write_shapes(&partial, seed, train, val, damage).and_then(|_| std::fs::rename(&partial, folder));
-            drawn.map_err(|cause| Error::writing(folder, &cause))
-        }
-    };
-    draw(&data, 0, 800, 96, true)?;
-    draw(&unseen, 1, 0, 12, false)?;
+    draw_once(&data, |folder| write_shapes(folder, 0, 800, 96, true))?;
+    draw_once(&unseen, |folder| write_shapes(folder, 1, 0, 12, false))?;
     tracing::info!("three files in {} are damaged on purpose; the run will name them and go on", data.display());
 
     let summary = train(&recipe, &run, watch)?;
-    let device = recipe.settings()?.device;
-    let same_settings = |settings: &mut Recipe| {
-        settings.set("device.kind", device.kind)?;
-        settings.set("device.precision", device.precision)
-    };
+    let same_settings = |other: &mut Recipe| other.take_device(&recipe);
     let predictions =
         predict(&run, &[unseen.join("JPEGImages")], &pictures, Detector::DEFAULT_THRESHOLD, same_settings, watch)?;
     Ok(Demo { data, run, pictures, summary, predictions })

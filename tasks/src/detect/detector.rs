@@ -1,26 +1,26 @@
 //! A trained detector, ready for pictures.
 
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::path::Path;
 
 use burn::module::Module;
 use burn::tensor::Device;
 use rayon::prelude::*;
 use surefoot_data::picture::{Filter, Picture};
 use surefoot_data::{Detection, Size};
-use surefoot_models::layers::pixel_array;
+
 use surefoot_models::weights::WeightsError;
 use surefoot_models::yolo::{Grid, Thresholds, Yolo, YoloConfig, decode};
-use surefoot_ops::{Arrays, DeviceError, Pass, Precision, Readback, Replays, normalise_pixels};
+use surefoot_ops::{DeviceError, Precision};
+
+use crate::runner::{Runner, weights_file};
 
 /// A model with its preprocessing and decoding.
 #[derive(Clone, Debug)]
 pub struct Detector {
     model: Yolo,
-    device: Device,
+    runner: Runner,
     stretch: Stretch,
-    /// Clones share the graphs, as they share the weights.
-    replays: Arc<Mutex<Replays>>,
+
     /// The format of convolutions. It starts as the device's fastest.
     pub precision: Precision,
     /// Which detections are kept. It starts at [`Self::DEFAULT_THRESHOLD`] and up to 1,000 for an image.
@@ -50,11 +50,6 @@ impl Stretch {
     }
 }
 
-/// The file that stands for `model`: itself, or the best weights of a run folder.
-pub(super) fn weights_file(model: &Path) -> PathBuf {
-    if model.is_dir() { model.join("best.safetensors") } else { model.to_owned() }
-}
-
 impl Detector {
     /// The least score that is worth showing.
     pub const DEFAULT_THRESHOLD: f32 = 0.25;
@@ -70,9 +65,9 @@ impl Detector {
             Thresholds { score: Self::DEFAULT_THRESHOLD, per_class: 10_000, per_image: 1000, ..Thresholds::SCORING };
         Self {
             model: model.valid(),
-            replays: Arc::default(),
+
             stretch: Stretch { side: model.config().image_size, filter: model.config().filter },
-            device: device.clone().without_autodiff(),
+            runner: Runner::new(device, model.config().pixels),
             precision: Precision::best_for(device),
             thresholds,
         }
@@ -128,18 +123,9 @@ impl Detector {
         }
         let config = self.model.config();
         let (grid, thresholds) = (Grid::new(config, self.stretch.size()), self.thresholds);
-        let pixels = batch.iter().map(|prepared| &prepared.pixels[..]).collect::<Vec<_>>().concat();
-        let (pixels, kind) = (Arrays::new([pixel_array(pixels, grid.size())]), self.precision as u64);
-        let forward = |mut pixels: Arrays| {
-            let images = normalise_pixels(pixels.int(0, &self.device), config.pixels);
-            Ok(self.model.forward(images, &mut Pass::inference(self.precision)).flatten(0, 2))
-        };
-        // Threads that find the graphs taken do without them.
-        let logits = match self.replays.try_lock() {
-            Ok(mut replays) => replays.run(kind, pixels, &self.device, forward),
-            Err(_) => forward(pixels).map(Readback::start),
-        };
-        let logits = logits?.finish()?;
+        let pixels: Vec<&[u8]> = batch.iter().map(|prepared| &prepared.pixels[..]).collect();
+        let logits =
+            self.runner.run(&pixels, grid.size(), self.precision, |images, pass| self.model.forward(images, pass))?;
         let images = logits.par_chunks(logits.len() / batch.len()).zip(batch);
         Ok(images.map(|(logits, prepared)| decode(logits, &grid, prepared.original, thresholds)).collect())
     }

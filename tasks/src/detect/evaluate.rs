@@ -7,13 +7,16 @@ use std::sync::Arc;
 use serde::Serialize;
 use surefoot_metrics::detection::{ClassScores, Evaluator, PROTOCOL, Scores};
 use surefoot_models::yolo::Thresholds;
-use surefoot_train::{Context, Evaluation, Metrics, RunFolder, SampleId, Skip, too_many_lost};
+use surefoot_train::{Context, Evaluation, Metrics, SampleId, Skip, too_many_lost};
 
 use super::corpus::{self, Corpus, Part};
-use super::detector::{Prepared, weights_file};
-use super::{DataSource, Detector, Fault, inference, splits};
+use super::detector::Prepared;
+use super::{Detector, inference, splits};
+use crate::family::DataSource;
+use crate::files::Fault;
 use crate::provenance::Provenance;
-use crate::runs::saved_recipe;
+use crate::runner::weights_file;
+use crate::runs::{run_of, saved_recipe};
 use crate::{Error, Recipe, Watch};
 
 /// The result of [`evaluate`].
@@ -50,12 +53,10 @@ pub fn evaluate(
     adjust: impl FnOnce(&mut Recipe) -> Result<(), Error>,
     watch: &Watch,
 ) -> Result<Scored, Error> {
-    // A run's own weights files stand for the run too.
-    let is_run_s = [RunFolder::BEST, RunFolder::LAST].iter().any(|name| model.ends_with(name));
-    let run = model.parent().filter(|_| is_run_s).unwrap_or(model);
+    let run = run_of(model);
     let as_trained = |recipe: &mut Recipe| {
         if let Some(saved) = saved_recipe(run)? {
-            let data = saved.settings()?.data;
+            let data = saved.detection()?.data;
             recipe.set("data.missing_labels", data.missing_labels)?;
             recipe.set("data.exif", data.exif)?;
         }

@@ -5,10 +5,10 @@ use std::path::Path;
 use surefoot_train::Context;
 
 use super::{Detector, Settings};
-use crate::{Error, Recipe, Watch};
+use crate::{Error, Family, Recipe, Watch};
 
 /// The settings that a trained model still heeds.
-const HEEDED: [&str; 5] = ["device.", "runtime.", "model.image_size", "data.exif", "data.missing_labels"];
+const HEEDED: [&str; 3] = ["model.image_size", "data.exif", "data.missing_labels"];
 
 /// Loads `model` as the changes that `adjust` makes to a recipe say. A change that would have no effect is refused.
 pub fn open(
@@ -16,17 +16,8 @@ pub fn open(
     adjust: impl FnOnce(&mut Recipe) -> Result<(), Error>,
     watch: &Watch,
 ) -> Result<(Detector, Settings, Context), Error> {
-    let mut recipe = Recipe::load("yolov3")?;
-    adjust(&mut recipe)?;
-    if let Some(key) = recipe.changes().iter().find(|key| !HEEDED.iter().any(|heeded| key.starts_with(heeded))) {
-        return Err(Error::Refused(format!(
-            "`{key}` has no effect on a trained model; only these have: {}",
-            HEEDED.join(", ")
-        )));
-    }
-    let settings = recipe.settings()?;
-    let context = settings.device.open(&settings.runtime, watch)?;
-    watch.begin("loading weights", 0);
+    let (recipe, context) = Family::Detection.for_inference(&HEEDED, adjust, watch)?;
+    let settings = recipe.detection()?;
     let mut detector = Detector::load(model, &context.device).map_err(Error::refused)?;
     detector.precision = context.precision;
     if recipe.changes().iter().any(|key| key == "model.image_size") {

@@ -27,14 +27,12 @@ mod task;
 
 #[cfg(feature = "train")]
 pub use {
-    bench::{Speed, bench},
-    check::{Checked, Fault, SplitCounts, check},
+    crate::bench::{Speed, bench},
+    crate::files::Fault,
+    check::{Checked, SplitCounts, check},
     demo::{Demo, demo},
     evaluate::{Scored, evaluate},
     predict::{Found, ImagePrediction, Predictions, predict},
 };
 #[cfg(feature = "train")]
-pub(crate) use {
-    settings::{DataSource, Settings},
-    task::DetectionTask,
-};
+pub(crate) use {bench::predictor, settings::Settings, task::DetectionTask};

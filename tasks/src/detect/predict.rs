@@ -1,24 +1,20 @@
 //! Runs a detector over image files, and writes what it found as JSON and as pictures.
 
-use std::collections::HashSet;
-use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fs, io};
 
 use rayon::prelude::*;
 use serde::Serialize;
-use surefoot_data::picture::{self, Picture, PictureError};
+use surefoot_data::picture::Picture;
 use surefoot_data::{Detection, draw};
 use surefoot_models::yolo::YoloConfig;
 use surefoot_train::{SampleId, within};
 
-use super::detector::weights_file;
-use super::{Fault, inference};
+use super::inference;
+use crate::files::{self, Fault};
+use crate::runner::weights_file;
 use crate::{Error, Recipe, Watch};
 
-/// Ends the name of a drawn picture, so that it never replaces an input or is taken for one.
-const DRAWN: &str = "predicted.jpg";
 /// Pictures are kept whole until they are drawn on, so large ones make smaller batches.
 const BATCH_BYTES: usize = 64 << 20;
 
@@ -82,10 +78,8 @@ pub fn predict(
     let (mut detector, _, context) = inference::open(model, adjust, watch)?;
     detector.thresholds.score = threshold;
     watch.begin("looking for images", 0);
-    let files = Arc::new(list(inputs, out)?);
-    fs::create_dir_all(out).map_err(|cause| {
-        Error::Refused(format!("cannot make the folder {}: {cause}. Choose another with --out", out.display()))
-    })?;
+    let files = Arc::new(files::list_images(inputs, out)?);
+    files::make_output_folder(out)?;
 
     watch.begin("predicting", files.len() as u64);
     let (own, stretch) = (files.clone(), detector.stretch());
@@ -125,40 +119,10 @@ pub fn predict(
         predictions.images.extend(drawn.collect::<Result<Vec<_>, _>>()?);
     }
     if predictions.images.is_empty() {
-        return Err(Error::refused(
-            "none of the inputs is an image that can be read. Give JPEG, PNG, BMP, WebP or TIFF files",
-        ));
+        return Err(files::no_images("inputs"));
     }
-    let path = out.join("predictions.json");
-    write_json(&path, &predictions).map_err(|cause| Error::writing(&path, &cause))?;
+    files::write_predictions(out, &predictions)?;
     Ok(predictions)
-}
-
-/// Each image under `inputs`, and where its drawn copy goes. Folders keep their shape, and no two copies share a name.
-fn list(inputs: &[PathBuf], out: &Path) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
-    let (mut files, mut taken) = (Vec::new(), HashSet::new());
-    for input in inputs {
-        let refuse = |cause: io::Error| {
-            Error::Refused(format!(
-                "cannot read the input {}: {cause}. Give images or folders of them",
-                input.display()
-            ))
-        };
-        let (root, images) = match input.metadata().map_err(refuse)?.is_dir() {
-            true => (input.as_path(), picture::list(input).map_err(refuse)?),
-            false => (input.parent().unwrap_or(input), vec![input.clone()]),
-        };
-        for image in images.into_iter().filter(|image| image == input || !image.to_string_lossy().ends_with(DRAWN)) {
-            let plain = out.join(image.strip_prefix(root).unwrap_or(&image));
-            let mut names = (1..)
-                .map(|copy| plain.with_extension(if copy == 1 { DRAWN.into() } else { format!("{copy}.{DRAWN}") }));
-            // Without regard to letter case, as some file systems have none.
-            files.extend(
-                names.find(|name| taken.insert(name.to_string_lossy().to_lowercase())).map(|drawn| (image, drawn)),
-            );
-        }
-    }
-    Ok(files)
 }
 
 fn record(
@@ -168,9 +132,7 @@ fn record(
     config: &YoloConfig,
 ) -> Result<ImagePrediction, Error> {
     draw::detections(&mut picture, detections, &config.classes);
-    fs::create_dir_all(drawn.parent().unwrap_or(drawn))
-        .and_then(|()| picture.save(drawn).map_err(|cause: PictureError| io::Error::other(cause.to_string())))
-        .map_err(|cause| Error::writing(drawn, &cause))?;
+    files::save_picture(&picture, drawn)?;
     let found = |&Detection { rect, class, score }: &Detection| Found {
         class: config.classes[class as usize].clone(),
         class_id: class,
@@ -186,12 +148,4 @@ fn record(
         picture: drawn.display().to_string(),
         detections,
     })
-}
-
-fn write_json(path: &Path, predictions: &Predictions) -> io::Result<()> {
-    let partial = path.with_added_extension("partial");
-    let mut writer = BufWriter::new(fs::File::create(&partial)?);
-    serde_json::to_writer_pretty(&mut writer, predictions)?;
-    writer.flush()?;
-    fs::rename(partial, path)
 }

@@ -1,7 +1,6 @@
 //! A detection recipe, typed. `assets/recipes/yolov3.toml` explains each setting.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use surefoot_data::augment::Augmentation;
@@ -10,14 +9,15 @@ use surefoot_models::trunk::TrunkKind;
 use surefoot_models::yolo::{Anchor, LossConfig, YoloConfig};
 use surefoot_train::{Auto, Runtime, TrainConfig, within};
 
-use crate::DeviceSettings;
+use crate::family::DataSource;
+use crate::{DeviceSettings, Family};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     pub name: String,
     about: String,
-    task: TaskKind,
+    task: Family,
     pub model: ModelSettings,
     pub data: DataSettings,
     pub augment: AugmentSettings,
@@ -25,12 +25,6 @@ pub struct Settings {
     pub train: TrainConfig,
     pub device: DeviceSettings,
     pub runtime: Runtime,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum TaskKind {
-    Detection,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,20 +45,6 @@ pub struct DataSettings {
     pub held_out: f64,
     pub missing_labels: MissingLabels,
     pub exif: Exif,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct DataSource {
-    pub path: PathBuf,
-    pub split: Option<String>,
-    pub weight: Option<f64>,
-}
-
-impl DataSource {
-    pub fn at(path: impl AsRef<Path>) -> Self {
-        Self { path: path.as_ref().to_owned(), split: None, weight: None }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -103,13 +83,5 @@ impl Settings {
     /// The sides that batches are drawn at.
     pub fn training_sizes(&self) -> Vec<u32> {
         if self.augment.sizes.is_empty() { vec![self.model.image_size] } else { self.augment.sizes.clone() }
-    }
-
-    /// The settings that decide a run's result: not its name, its device, or where its data lies.
-    pub fn identity(mut self) -> serde_json::Value {
-        (self.name, self.about, self.device, self.runtime) = Default::default();
-        self.data.sources.iter_mut().chain(&mut self.data.val).for_each(|source| source.path.clear());
-
-        serde_json::json!(self)
     }
 }

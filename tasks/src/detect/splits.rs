@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use surefoot_data::detection::{Dataset, Split};
 
-use super::{DataSource, Settings};
+use super::Settings;
 use crate::Error;
+use crate::family::DataSource;
 use crate::provenance::{Provenance, SavedSplit, digest};
 
 /// The splits that are trained on unless one is named, in order of preference.

@@ -1,7 +1,7 @@
 //! Detection as a [`Task`] of the Learner.
 
 use std::io::{self, Write};
-use std::path::Path;
+
 use std::sync::Arc;
 
 use burn::tensor::Device;
@@ -12,17 +12,18 @@ use surefoot_data::detection::cluster_anchors;
 use surefoot_data::picture::Filter;
 use surefoot_data::{Size, WeightedBox, random};
 use surefoot_models::layers::pixel_array;
-use surefoot_models::weights::WeightsFile;
+
 use surefoot_models::yolo::{Anchor, Grid, Targets, Yolo, YoloConfig};
 use surefoot_ops::{Arrays, Pass, normalise_pixels};
 use surefoot_train::{Access, Auto, Context, Epoch, Evaluation, Footprint, SampleId, Skip, Source, Task, Terms};
 
 use super::corpus::Corpus;
-use super::detector::weights_file;
+
 use super::evaluate::score;
 use super::{Detector, Settings};
-use crate::provenance::{Provenance, digest};
-use crate::{Error, Recipe, Watch, hub};
+use crate::provenance::Provenance;
+use crate::start::{self, open_weights};
+use crate::{Error, Recipe, Watch};
 
 pub struct DetectionTask {
     corpus: Arc<Corpus>,
@@ -44,20 +45,10 @@ pub struct Draw {
 /// The place of a batch's pixels among its arrays. The loss's three come before it.
 const PIXELS: usize = 3;
 
-/// The weights that `setting` names, if any.
-fn open_weights(setting: &str, watch: &Watch) -> Result<Option<WeightsFile>, Error> {
-    let path = match setting.strip_prefix("hf:") {
-        Some(model) => hub::fetch(model, watch)?,
-        None if setting == "none" => return Ok(None),
-        None => weights_file(Path::new(setting)),
-    };
-    WeightsFile::open(&path).map(Some).map_err(Error::refused)
-}
-
 impl DetectionTask {
     /// Indexes the data and works out every setting that was left open. `saved` is the recipe of a run that resumes.
     pub fn open(recipe: &Recipe, saved: Option<&Recipe>, watch: &Watch) -> Result<(Self, Recipe, Provenance), Error> {
-        let (mut recipe, asked) = (recipe.clone(), recipe.settings()?);
+        let (mut recipe, asked) = (recipe.clone(), recipe.detection()?);
         let (corpus, _) = Corpus::open(&asked, watch)?;
         for (_, part) in corpus.training().chain(corpus.validation().filter(|_| asked.runtime.evaluate)) {
             tracing::info!(
@@ -70,7 +61,7 @@ impl DetectionTask {
         let mut config = YoloConfig::new(asked.model.trunk, corpus.classes.clone());
         (config.image_size, config.category_ids) = (asked.model.image_size, corpus.category_ids.clone());
         // A run that resumes keeps its anchors, even if some labels have been mended since.
-        let earlier = saved.map(Recipe::settings).transpose()?.map_or(Auto::Auto, |saved| saved.model.anchors);
+        let earlier = saved.map(Recipe::detection).transpose()?.map_or(Auto::Auto, |saved| saved.model.anchors);
         config.anchors = match (asked.model.anchors.clone(), earlier) {
             (Auto::Given(anchors), _) | (_, Auto::Given(anchors)) => anchors,
             _ => choose_anchors(&config, &corpus, &asked, watch)?,
@@ -80,26 +71,11 @@ impl DetectionTask {
         recipe.set("model.classes", &config.classes)?;
         // As decimals that read back the same, without the digits that widening to f64 would add.
         recipe.assign(&format!("model.anchors={:?}", config.anchors))?;
-        recipe.set("train.batch", asked.train.batch.min(corpus.training().map(|(_, part)| part.draws).sum()))?;
-        recipe.set("train.optimiser.lr", recipe.settings()?.train.peak_rate())?;
-        for (key, mut sources) in [("data.sources", asked.data.sources), ("data.val", asked.data.val)] {
-            sources
-                .iter_mut()
-                .for_each(|source| source.path = source.path.canonicalize().unwrap_or(source.path.clone()));
-            recipe.set(key, sources)?;
-        }
-        let mut weights = None;
-        if asked.model.weights != "none" && !asked.model.weights.starts_with("hf:") {
-            let path = std::path::absolute(&asked.model.weights).map_err(Error::refused)?;
-            weights = Some(weights_file(&path))
-                .filter(|file| file.is_file())
-                .and_then(|file| std::fs::read(file).ok())
-                .map(|bytes| digest([bytes]));
-            recipe.set("model.weights", path)?;
-        }
+        let batch = asked.train.batch.min(corpus.training().map(|(_, part)| part.draws).sum());
+        let weights = start::resolve(&mut recipe, batch)?;
         let provenance = corpus.provenance(weights);
         Ok((
-            Self { corpus: Arc::new(corpus), config, settings: recipe.settings()?, watch: watch.clone() },
+            Self { corpus: Arc::new(corpus), config, settings: recipe.detection()?, watch: watch.clone() },
             recipe,
             provenance,
         ))

@@ -194,7 +194,7 @@ impl<T: Task> Journal<T> {
     /// Records an evaluation, whose weights are saved.
     pub fn evaluated(&mut self, evaluation: Evaluation) -> Result<(), TrainError> {
         let (Evaluation { metrics, score, unreadable }, step) = (evaluation, self.position.step);
-        let figures: Vec<String> = metrics.iter().take(2).map(|(name, value)| format!("{name} {value:.3}")).collect();
+        let figures: Vec<String> = metrics.iter().take(3).map(|(name, value)| format!("{name} {value:.3}")).collect();
         tracing::info!("step {step} of {}: {}", self.summary.steps, figures.join(", "));
         self.folder.log(&Event::Eval {
             step,

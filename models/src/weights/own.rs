@@ -1,0 +1,72 @@
+//! Our own weights files: a model's parameters, and the configuration that rebuilds it.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use burn::module::Module;
+use burn::tensor::Device;
+use serde::{Deserialize, Serialize};
+use surefoot_ops::archive::{self, Archive, Entry, Format};
+use surefoot_ops::parameters::{self, Parameter};
+
+use super::{WeightsError, WeightsFile};
+use crate::reid::ReidConfig;
+use crate::yolo::YoloConfig;
+
+const FORMAT: Format = Format { kind: "weights", version: 1 };
+
+/// Which model a file holds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "model", rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Details {
+    /// A detector.
+    Yolov3(YoloConfig),
+    /// A model that embeds people.
+    Reid(ReidConfig),
+}
+
+impl Details {
+    /// The error for a `file` with these details where another kind of model is `wanted`.
+    pub(crate) fn misfit(&self, wanted: &str, file: &WeightsFile) -> WeightsError {
+        let held = match self {
+            Self::Yolov3(_) => "a detector",
+            Self::Reid(_) => "a re-identification model",
+        };
+        WeightsError::Misfit { path: file.path().to_owned(), problem: format!("it holds {held}, not {wanted}") }
+    }
+}
+
+pub fn save(model: &impl Module, details: &Details, writer: impl Write) -> io::Result<()> {
+    let entry = |(parameter, values): (Parameter, _)| Entry { name: parameter.path, shape: parameter.shape, values };
+    archive::write(writer, FORMAT, details, &parameters::list(model).into_iter().map(entry).collect::<Vec<_>>())
+}
+
+impl WeightsFile {
+    fn own_archive(&self) -> Result<&Archive, WeightsError> {
+        self.ours().ok_or_else(|| WeightsError::NotOurs { path: self.path().to_owned() })
+    }
+
+    /// The model in the file at `path`, without reading its tensors. If that fails, opening the file says why.
+    pub fn peek(path: &Path) -> Result<Details, WeightsError> {
+        Archive::peek(path, FORMAT).map_or_else(|| Self::open(path)?.details(), Ok)
+    }
+
+    /// The model in a file that Surefoot saved.
+    pub fn details(&self) -> Result<Details, WeightsError> {
+        let details =
+            self.own_archive()?.details(FORMAT).map_err(|cause| WeightsError::unreadable(self.path(), cause))?;
+        let validity = match &details {
+            Details::Yolov3(config) => config.validate(),
+            Details::Reid(config) => config.validate(),
+        };
+        validity.map(|()| details).map_err(|cause| WeightsError::unreadable(self.path(), cause))
+    }
+
+    /// Gives every parameter of `blank` the file's values.
+    pub(crate) fn fill<M: Module>(&self, blank: M, device: &Device) -> Result<M, WeightsError> {
+        let (archive, device) = (self.own_archive()?, device.clone().without_autodiff());
+        parameters::try_map(blank, |parameter, _| archive.tensor(&parameter.path, &parameter.shape, &device))
+            .map_err(|cause| WeightsError::unreadable(self.path(), cause))
+    }
+}

@@ -1,0 +1,100 @@
+//! The kinds of job, and what their recipes have in common.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use surefoot_models::weights::{Details, WeightsFile};
+use surefoot_train::{Context, Runtime, TrainConfig};
+
+use crate::runner::weights_file;
+use crate::{DeviceSettings, Error, Recipe, Watch};
+
+/// A kind of job. Each has a module, whose commands take its recipes and models only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Family {
+    /// [`detect`](crate::detect).
+    Detection,
+    /// [`reid`](crate::reid).
+    Reid,
+}
+
+impl Family {
+    /// That of a weights file, or of a run folder's best weights.
+    pub fn of_model(model: &Path) -> Result<Self, Error> {
+        Ok(match WeightsFile::peek(&weights_file(model)).map_err(Error::refused)? {
+            Details::Reid(_) => Self::Reid,
+            _ => Self::Detection,
+        })
+    }
+
+    /// The recipe that has every setting. The others, and files without a `base`, are changes to it.
+    pub(crate) fn complete_recipe(self) -> &'static str {
+        match self {
+            Self::Detection => "yolov3",
+            Self::Reid => "reid-resnet50",
+        }
+    }
+
+    /// The recipe for a trained model after `adjust`, and its device. A change that would have no effect is refused.
+    pub(crate) fn for_inference(
+        self,
+        heeded: &[&str],
+        adjust: impl FnOnce(&mut Recipe) -> Result<(), Error>,
+        watch: &Watch,
+    ) -> Result<(Recipe, Context), Error> {
+        let (mut recipe, heeded) = (Recipe::load(self.complete_recipe())?, [&["device.", "runtime."], heeded].concat());
+        adjust(&mut recipe)?;
+        if let Some(key) = recipe.changes().iter().find(|key| !heeded.iter().any(|heeded| key.starts_with(heeded))) {
+            return Err(Error::Refused(format!(
+                "`{key}` has no effect on a trained model; only these have: {}",
+                heeded.join(", ")
+            )));
+        }
+        let Common { device, runtime, .. } = recipe.common()?;
+        let context = device.open(&runtime, watch)?;
+        watch.begin("loading weights", 0);
+        Ok((recipe, context))
+    }
+}
+
+/// The settings that every recipe has.
+#[derive(Deserialize)]
+pub(crate) struct Common {
+    pub model: CommonModel,
+    pub data: CommonData,
+    pub train: TrainConfig,
+    pub device: DeviceSettings,
+    pub runtime: Runtime,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct CommonModel {
+    pub weights: String,
+    pub image_size: u32,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct CommonData {
+    pub sources: Vec<DataSource>,
+    pub val: Vec<DataSource>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct DataSource {
+    pub path: PathBuf,
+    pub split: Option<String>,
+    pub weight: Option<f64>,
+}
+
+impl DataSource {
+    pub fn at(path: impl AsRef<Path>) -> Self {
+        Self { path: path.as_ref().to_owned(), split: None, weight: None }
+    }
+}
+
+/// The refusal of a job without data.
+pub(crate) fn no_data() -> Error {
+    Error::refused("there is no data; give a dataset's folder, or list `data.sources` in the recipe")
+}

@@ -1,0 +1,37 @@
+//! What a run starts from, and how its recipe records that.
+
+use std::path::Path;
+
+use surefoot_models::weights::WeightsFile;
+
+use crate::provenance::digest;
+use crate::runner::weights_file;
+use crate::{Error, Recipe, Watch, hub};
+
+/// The weights that `setting` names, if any.
+pub fn open_weights(setting: &str, watch: &Watch) -> Result<Option<WeightsFile>, Error> {
+    let path = match setting.strip_prefix("hf:") {
+        Some(model) => hub::fetch(model, watch)?,
+        None if setting == "none" => return Ok(None),
+        None => weights_file(Path::new(setting)),
+    };
+    WeightsFile::open(&path).map(Some).map_err(Error::refused)
+}
+
+/// Writes the `batch`, its learning rate and whole paths into `recipe`. Returns a digest of its weights, if they are a file.
+pub fn resolve(recipe: &mut Recipe, batch: usize) -> Result<Option<String>, Error> {
+    recipe.set("train.batch", batch)?;
+    let asked = recipe.common()?;
+    recipe.set("train.optimiser.lr", asked.train.peak_rate())?;
+    for (key, mut sources) in [("data.sources", asked.data.sources), ("data.val", asked.data.val)] {
+        sources.iter_mut().for_each(|source| source.path = source.path.canonicalize().unwrap_or(source.path.clone()));
+        recipe.set(key, sources)?;
+    }
+    if asked.model.weights == "none" || asked.model.weights.starts_with("hf:") {
+        return Ok(None);
+    }
+    let path = std::path::absolute(&asked.model.weights).map_err(Error::refused)?;
+    recipe.set("model.weights", &path)?;
+    let bytes = Some(weights_file(&path)).filter(|file| file.is_file()).and_then(|file| std::fs::read(file).ok());
+    Ok(bytes.map(|bytes| digest([bytes])))
+}
