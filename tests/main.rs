@@ -10,3 +10,5 @@ mod support;
 
 #[cfg(unix)]
 conformance::suite!(yolov3_tiny: conformance::detection("yolov3-tiny"));
+#[cfg(unix)]
+conformance::suite!(reid_resnet18: conformance::reid("reid-resnet18"));

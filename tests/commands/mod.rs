@@ -1,12 +1,14 @@
 //! What each command does, and what it refuses.
 
 mod check;
+mod doctor;
 mod eval;
 mod identity;
 mod labels;
 mod predict;
 mod recipes;
 mod refusals;
+mod reid;
 mod showcase;
 mod train;
 mod weights;

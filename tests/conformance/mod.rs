@@ -19,6 +19,7 @@ use surefoot_data::picture::Picture;
 
 use self::trial::{BATCH, Trial};
 use crate::support::datasets::{self, Samples};
+use crate::support::people;
 
 /// A recipe with a tiny dataset.
 #[derive(Clone, Copy)]
@@ -41,12 +42,27 @@ pub fn detection(recipe: &'static str) -> Subject {
         small: "--weights none --image-size 32",
         varied: "--set model.image_size=64 --set augment.sizes=[32,64] --set augment.chain.mixup=0.5",
         write_data: datasets::shapes,
-        mislabel: |image| {
-            let png = image.with_extension("png");
-            Picture::open(image).unwrap().save(&png).unwrap();
-            fs::rename(png, image).unwrap();
-        },
+        mislabel: store_as_png,
     }
+}
+
+/// A re-identification recipe on pictures of figures.
+pub fn reid(recipe: &'static str) -> Subject {
+    Subject {
+        recipe,
+        small: "--weights none --image-size 16",
+        // OIM's table and the centres are state that the optimiser knows nothing of.
+        varied: "--set model.image_size=32 --set augment.crop=0.5 --set model.head.dropout=0.5 \
+                 --set loss.oim=1 --set loss.centre=0.0005",
+        write_data: people::listed,
+        mislabel: store_as_png,
+    }
+}
+
+fn store_as_png(image: &Path) {
+    let png = image.with_extension("png");
+    Picture::open(image).unwrap().save(&png).unwrap();
+    fs::rename(png, image).unwrap();
 }
 
 /// Makes the module `$name`, with every test of the suite for `$subject`.

@@ -72,7 +72,8 @@ pub fn moved_data_resumes(subject: Subject) {
     let (unbroken, trial) = (Unbroken::of(subject), Trial::short(subject));
     trial.stop_after(4, 1);
     fs::rename(trial.scratch.path("data"), trial.scratch.path("moved")).unwrap();
-    trial.scratch.run("resume run").refuses(&["data", "no such"]);
+    let exit = trial.scratch.run("resume run").refuses(&["data"]);
+    assert!(exit.stderr.lines().last().unwrap().to_lowercase().contains("no such"), "{exit}");
     trial.scratch.run("resume run moved").succeeds();
 
     assert_eq!(trial.run.resumed_from(), [4]);

@@ -13,8 +13,9 @@ use crate::support::{Exit, Run, files, number, whole};
 /// Three steps to an epoch: two epoch edges, each with an evaluation, and an end inside the third epoch.
 pub const STEPS: u64 = 8;
 const SAMPLES: usize = 3 * BATCH;
-/// A warm-up over half of the run, so that one that began again would show.
-const FLAGS: &str = "--set train.evaluations=3 --set train.schedule.warmup=0.5 --set train.optimiser.ema=0.9";
+/// A warm-up over half of the run, so that one that began again would show, and any drop after it.
+const FLAGS: &str = "--set train.evaluations=3 --set train.schedule.warmup=0.5 --set train.schedule.milestones=[0.75] \
+                     --set train.optimiser.ema=0.9";
 
 /// Everything about a finished run that must not depend on how it got there.
 pub struct Unbroken {

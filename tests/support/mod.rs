@@ -3,6 +3,7 @@
 pub mod datasets;
 pub mod files;
 mod models;
+pub mod people;
 mod process;
 mod run;
 mod scratch;

@@ -12,7 +12,11 @@ use super::{Exit, Process, Run};
 const FOREIGN: [&str; 7] =
     ["RUST_LOG", "HF_ENDPOINT", "HF_HUB_CACHE", "HF_TOKEN", "ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY"];
 
-/// Removed when dropped. Command lines are split at spaces, so paths in them are relative to it.
+/// The commands that would choose a GPU if the machine had one.
+const COMPUTING: [&str; 7] = ["demo", "train", "resume", "check", "eval", "predict", "bench"];
+
+/// Removed when dropped. Command lines are split at spaces, so paths in them are relative to it. They run on the CPU
+/// unless they name a device.
 pub struct Scratch(TempDir);
 
 impl Scratch {
@@ -68,6 +72,9 @@ impl Scratch {
         let streams = TempDir::new_in(self.0.path()).unwrap();
         let stream = |name| File::create(streams.path().join(name)).unwrap();
         command.args(line.split_whitespace()).current_dir(self.0.path());
+        if line.split_whitespace().next().is_some_and(|verb| COMPUTING.contains(&verb)) && !line.contains("--device") {
+            command.args(["--device", "cpu"]);
+        }
         command.stdin(Stdio::null()).stdout(stream("stdout")).stderr(stream("stderr"));
         for name in FOREIGN {
             command.env_remove(name).env_remove(name.to_lowercase());
