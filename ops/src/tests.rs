@@ -101,6 +101,16 @@ fn the_standard_cases_hold() {
     }
 }
 
+#[cfg(feature = "wgpu")]
+#[test]
+#[ignore = "needs an adapter, such as Mesa's software Vulkan"]
+fn the_standard_cases_hold_on_wgpu() {
+    let device = devices::open("wgpu").unwrap();
+    let checked = check::all(&device).into_iter().map(|(case, precision)| case.check(&device, precision));
+    let wrong: Vec<_> = checked.filter(|checked| checked.mismatch.is_some()).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
 #[test]
 fn a_wrong_value_is_a_mismatch() {
     assert_eq!(compare(&[vec![1.0, 2.0]], &[vec![1.0, 2.00001]], 1e-4), Ok(()));

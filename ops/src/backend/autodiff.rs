@@ -13,7 +13,7 @@ use burn::backend::{Autodiff, TensorMetadata};
 
 use burn::tensor::DType;
 
-use super::{Channels, LayerGradients, Layers};
+use super::{Channels, Kernel, LayerGradients, Layers};
 use crate::{ConvSpec, Dims, Join, NormSpec, PoolSpec};
 
 thread_local! {
@@ -32,7 +32,7 @@ impl<B: LayerGradients, C: CheckpointStrategy> Layers for Autodiff<B, C> {
             input: dims(&input),
             dtype: input.dtype(),
             is_leaf: Self::float_is_require_grad(&input),
-            kernel: weights.shape().dims(),
+            kernel: Kernel { shape: weights.shape().dims(), is_leaf: Self::float_is_require_grad(&weights) },
         };
         let (input, weights) = B::conv_factors(input.into_primitive(), weights.into_primitive(), spec);
         let output = B::conv(input.clone(), weights.clone(), spec);
@@ -91,7 +91,7 @@ struct Given {
     dtype: DType,
     /// A leaf's gradient cannot be taken out to be added to.
     is_leaf: bool,
-    kernel: [usize; 4],
+    kernel: Kernel,
 }
 
 #[derive(Debug)]

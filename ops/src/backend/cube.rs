@@ -3,7 +3,7 @@
 use burn::tensor::DType;
 use burn_cubecl::CubeBackend;
 
-use super::{Channels, LayerGradients, Layers, LossGradients, Losses, NormGradients, Untracked};
+use super::{Channels, Kernel, LayerGradients, Layers, LossGradients, Losses, NormGradients, Untracked};
 use crate::cube::pointwise::recast;
 use crate::cube::{CubeTensor, conv, dense, dims, loss, norm, pointwise, resample};
 use crate::{ConvSpec, Dims, NormSpec, PixelScale, PoolSpec, SlotTargets};
@@ -68,7 +68,7 @@ impl LayerGradients for CubeBackend {
         conv::input_gradient(gradient, &weights, spec, input, earlier)
     }
 
-    fn conv_weight_gradient(gradient: CubeTensor, input: CubeTensor, spec: ConvSpec, kernel: [usize; 4]) -> CubeTensor {
+    fn conv_weight_gradient(gradient: CubeTensor, input: CubeTensor, spec: ConvSpec, kernel: Kernel) -> CubeTensor {
         conv::weight_gradient(gradient, &input, spec, kernel)
     }
 

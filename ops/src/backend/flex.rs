@@ -8,7 +8,7 @@ use burn::tensor::{DType, Shape, Tensor, TensorData};
 use burn_flex::{FlexTensor, Layout};
 use burn_std::{AccessError, AccessPolicy, AllocationController, AllocationProperty, Bytes};
 
-use super::{Channels, LayerGradients, Layers, NormGradients, Untracked};
+use super::{Channels, Kernel, LayerGradients, Layers, NormGradients, Untracked};
 use crate::cpu::conv::{self, Finish};
 use crate::cpu::memory::{ALIGNMENT, Buffer};
 
@@ -159,7 +159,12 @@ impl LayerGradients for Flex {
         earlier.into_iter().fold(tensor(result, input.array()), Self::float_add)
     }
 
-    fn conv_weight_gradient(gradient: FlexTensor, input: FlexTensor, spec: ConvSpec, kernel: [usize; 4]) -> FlexTensor {
+    fn conv_weight_gradient(
+        gradient: FlexTensor,
+        input: FlexTensor,
+        spec: ConvSpec,
+        Kernel { shape: kernel, .. }: Kernel,
+    ) -> FlexTensor {
         let [gradient, input] = [gradient, input].map(Dense::new);
         tensor(with_vectors!(V => conv::weight_gradient::<V>(input.map(), gradient.map(), kernel, spec)), kernel)
     }

@@ -33,6 +33,15 @@ impl<T> Channels<T> {
     }
 }
 
+/// The weights that a convolution was given.
+#[derive(Clone, Copy, Debug)]
+pub struct Kernel {
+    pub shape: [usize; 4],
+    /// Whether they are a parameter, so that the backward pass has no further use for their gradient.
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    pub is_leaf: bool,
+}
+
 pub struct NormGradients<T> {
     pub input: T,
     pub residual: T,
@@ -84,7 +93,7 @@ pub trait LayerGradients: Layers {
         gradient: FloatTensor<Self>,
         input: FloatTensor<Self>,
         spec: ConvSpec,
-        kernel: [usize; 4],
+        kernel: Kernel,
     ) -> FloatTensor<Self>;
 
     /// The `output` is given if a residual came before the activation, for then the input does not tell what passed it.

@@ -25,23 +25,26 @@ impl Network {
     /// Returns the step's control.
     fn step(&mut self, side: &Side, mut arrays: Arrays) -> Tensor<1> {
         let (input, rate): (Tensor<4>, Tensor<1>) = (arrays.float(0, &side.device), arrays.float(1, &side.device));
-        let tracked: Vec<Tensor<1>> =
-            self.parameters.iter().map(|(weights, _)| weights.clone().autodiff().require_grad()).collect();
-        let output = SIDES.into_iter().zip(&tracked).fold(input, |map, (size, kernel)| {
+        let weights = |index: usize| self.parameters[index].0.clone();
+        let kernel = |index: usize| weights(index).reshape([CHANNELS, SIDES[index], SIDES[index], CHANNELS]);
+        let kernels = [0, 1].map(|index| kernel(index).autodiff().require_grad());
+        let [gain, bias] = [2, 3].map(|index| weights(index).autodiff().require_grad());
+        let output = SIDES.into_iter().zip(&kernels).fold(input, |map, (size, kernel)| {
             let spec = ConvSpec { stride: 1, padding: size / 2, precision: side.precision };
             let residual = if size == 1 { Residual::AfterActivation(map.clone()) } else { Residual::None };
             let norm = Norm {
-                gain: tracked[2].clone(),
-                bias: tracked[3].clone(),
+                gain: gain.clone(),
+                bias: bias.clone(),
                 epsilon: 1e-5,
                 activation: Activation::Leaky(0.1),
                 residual,
             };
-            ops::batch_norm(ops::conv(map, kernel.clone().reshape([CHANNELS, size, size, CHANNELS]), spec), norm).0
+            ops::batch_norm(ops::conv(map, kernel.clone(), spec), norm).0
         });
-        let found = ops::add_bias(output, tracked[3].clone()).square().backward();
+        let found = ops::add_bias(output, bias.clone()).square().backward();
+        let at_kernels = kernels.map(|kernel| kernel.grad(&found).map(|gradient| gradient.flatten(0, 3)));
         let gradients: Vec<Tensor<1>> =
-            tracked.into_iter().map(|weights| weights.grad(&found).expect("all are used")).collect();
+            at_kernels.into_iter().chain([gain, bias].map(|values| values.grad(&found))).flatten().collect();
 
         let evidence = Tensor::cat(vec![rate, ops::sum_squares(gradients.clone(), &side.device)], 0);
         let settings = CommitSpec { batches: 1, clip_norm: 1.0, ema: 0.9, betas: [0.9, 0.99] };

@@ -6,6 +6,7 @@ use burn_cubecl::{CubeBackend, CubeDevice};
 
 use super::pointwise::{recast, zeros};
 use super::{CubeTensor, count, dims};
+use crate::backend::Kernel;
 use crate::{ConvSpec, Dims, Precision};
 
 /// The three products of a convolution.
@@ -92,9 +93,14 @@ pub fn input_gradient(
 }
 
 /// `input` comes from [`factors`]. The result is f32, and has the shape of the `kernel` that went into it.
-pub fn weight_gradient(gradient: CubeTensor, input: &CubeTensor, spec: ConvSpec, kernel: [usize; 4]) -> CubeTensor {
-    let [outputs, height, width, channels] = kernel;
+pub fn weight_gradient(gradient: CubeTensor, input: &CubeTensor, spec: ConvSpec, kernel: Kernel) -> CubeTensor {
+    let [outputs, height, width, channels] = kernel.shape;
     let geometry = Geometry::new(dims(input), [outputs, height, width, dims(input).channels], spec);
-    let result = multiply(Product::WeightGradient, geometry, &recast(gradient, outputs, input.dtype), input);
-    recast(result, channels, DType::F32)
+    let gradient = recast(gradient, outputs, input.dtype);
+    let product = || recast(multiply(Product::WeightGradient, geometry, &gradient, input), channels, DType::F32);
+    #[cfg(feature = "cuda")]
+    if kernel.is_leaf && count(&gradient) > 0 {
+        return crate::cuda::aside::run([&gradient, input], product);
+    }
+    product()
 }

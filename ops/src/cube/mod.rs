@@ -40,8 +40,10 @@ pub fn cache_kernels() {
     CubeClRuntimeConfig::try_set(config);
 }
 
-/// A dense tensor, for one on a GPU and outside autodiff.
+/// A dense tensor, for one on a GPU and outside autodiff. Any gradient that is still under way is waited for.
 pub fn to_gpu<const D: usize>(tensor: Tensor<D>) -> CubeTensor {
+    #[cfg(feature = "cuda")]
+    crate::cuda::aside::join();
     dense(tensor.try_into_primitive::<CubeBackend>().expect("an op's tensors are on one device"))
 }
 

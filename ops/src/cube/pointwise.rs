@@ -5,7 +5,7 @@ use burn::tensor::{DType, FloatDType, Shape};
 use burn_cubecl::CubeBackend;
 use cubecl::prelude::*;
 
-use super::{CubeTensor, arg, block, count, dense, element, empty, lanes, spread};
+use super::{CubeTensor, arg, block, count, dense, dims, element, empty, lanes, spread};
 use crate::PixelScale;
 
 pub fn zeros(like: &CubeTensor, shape: impl Into<Shape>) -> CubeTensor {
@@ -36,10 +36,16 @@ fn recast_kernel<I: Float, O: Float, N: Size>(
 
 /// A dense `map` in `dtype`, with its channels cut or padded with zeros to this many.
 pub fn recast(map: CubeTensor, channels: usize, dtype: DType) -> CubeTensor {
-    let (map, [first, second, third, width]) = (dense(map.clone()), map.meta.shape().dims());
-    if (width, map.dtype) == (channels, dtype) {
-        return map;
-    }
+    if (dims(&map).channels, map.dtype) == (channels, dtype) { dense(map) } else { converted(map, channels, dtype) }
+}
+
+#[cfg(feature = "cuda")]
+pub fn copy(map: CubeTensor) -> CubeTensor {
+    converted(map.clone(), dims(&map).channels, map.dtype)
+}
+
+fn converted(map: CubeTensor, channels: usize, dtype: DType) -> CubeTensor {
+    let ([first, second, third, width], map) = (dims(&map).array(), dense(map));
     let (target, lanes) = (empty(&map, [first, second, third, channels], dtype), lanes(DType::F32, channels));
     if count(&target) > 0 {
         // SAFETY: see the module above.

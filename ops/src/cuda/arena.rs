@@ -34,6 +34,8 @@ struct Scope {
     /// A recording cannot allocate, so it takes the buffers that the run before it took.
     script: Option<Vec<usize>>,
     trace: Trace,
+    /// Every buffer that is handed out, while somebody asks for them.
+    held: Option<Vec<Handle>>,
 }
 
 thread_local! {
@@ -43,7 +45,7 @@ thread_local! {
 impl Arena {
     /// Runs `work` with this thread's allocations in the arena. With a `script`, the work is being recorded.
     pub fn lend<T>(&mut self, script: Option<Vec<usize>>, work: impl FnOnce() -> T) -> (T, Trace) {
-        SCOPE.set(Some(Scope { arena: std::mem::take(self), script, trace: Trace::default() }));
+        SCOPE.set(Some(Scope { arena: std::mem::take(self), script, trace: Trace::default(), held: None }));
         let result = work();
         let Scope { arena, trace, .. } = SCOPE.take().expect("scopes do not nest");
         *self = arena;
@@ -78,7 +80,18 @@ pub fn allocate(client: &Client, bytes: usize) -> Handle {
         let spare = buffer.size() - bytes as u64;
         Some(buffer.offset_end(spare))
     });
-    lent.unwrap_or_else(|| client.empty(bytes))
+    let handle = lent.unwrap_or_else(|| client.empty(bytes));
+    SCOPE.with_borrow_mut(|scope| {
+        scope.iter_mut().flat_map(|scope| &mut scope.held).for_each(|held| held.push(handle.clone()))
+    });
+    handle
+}
+
+/// The result of `work`, and the buffers that it took.
+pub fn holding<T>(work: impl FnOnce() -> T) -> (T, Vec<Handle>) {
+    let swap = |held| SCOPE.with_borrow_mut(|scope| std::mem::replace(&mut scope.as_mut()?.held, held));
+    swap(Some(Vec::new()));
+    (work(), swap(None).unwrap_or_default())
 }
 
 /// Whether nobody but the arena holds the buffer of `tensor` as well.

@@ -5,10 +5,9 @@ use std::ffi::c_void;
 use burn::tensor::DType;
 use cudarc::cublas::result::{CublasError, create_handle, gemm_ex, set_stream};
 use cudarc::cublas::sys::{self, cublasComputeType_t, cublasGemmAlgo_t, cublasOperation_t, cudaDataType};
-use cudarc::driver::sys::CUstream;
 
 use super::queue::Address;
-use super::scratch::{LEAST, Scratch};
+use super::scratch::{LEAST, Lane, Scratch};
 use crate::cube::conv::{Geometry, Product};
 
 #[derive(Clone, Copy)]
@@ -43,7 +42,7 @@ impl Blas {
         &self,
         call: Call,
         [left, right, result]: [Address; 3],
-        stream: CUstream,
+        lane: Lane,
         scratch: &mut Scratch,
     ) -> Result<(), String> {
         use cublasOperation_t::{CUBLAS_OP_N as AS_IS, CUBLAS_OP_T as TRANSPOSED};
@@ -59,10 +58,10 @@ impl Blas {
             DType::BF16 => cublasComputeType_t::CUBLAS_COMPUTE_32F,
             _ => cublasComputeType_t::CUBLAS_COMPUTE_32F_FAST_TF32,
         };
-        let (workspace, [one, kept]) = (scratch.of(stream, LEAST)?, [1.0, f32::from(call.adds)]);
+        let (workspace, [one, kept]) = (scratch.of(lane, LEAST)?, [1.0, f32::from(call.adds)]);
         // SAFETY: the buffers have the geometry's sizes, and stay in place until the stream has passed this call.
         unsafe {
-            set_stream(self.0, stream.cast()).map_err(failed)?;
+            set_stream(self.0, lane.0.cast()).map_err(failed)?;
             sys::cublasSetWorkspace_v2(self.0, workspace as *mut c_void, LEAST).result().map_err(failed)?;
             gemm_ex(
                 self.0,

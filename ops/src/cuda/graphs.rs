@@ -15,14 +15,14 @@ use cudarc::driver::result as driver;
 use cudarc::driver::sys::{self, CUstreamCaptureMode};
 
 use super::arena::Arena;
-use super::queue;
+use super::{aside, queue};
 use crate::cube::{CubeTensor, count, to_gpu};
 use crate::{Arrays, DeviceError, Readback};
 
 /// Shapes past this many run without a graph.
 const MAX_GRAPHS: usize = 64;
 /// A recording can fail because its first run found things in another state than it left them, so it is tried again.
-const ATTEMPTS: usize = 3;
+const ATTEMPTS: usize = 4;
 const SPARES: usize = 64;
 /// No graph is added when less than this share of the card's memory is free.
 const RESERVE: f64 = 0.05;
@@ -109,10 +109,16 @@ impl Graphs {
         if let Err(cause) = self.fill(&inputs, arrays) {
             return Ok(Err(cause));
         }
-        let mut attempt = || catch_unwind(AssertUnwindSafe(|| work(Arrays::from_gpu(inputs.clone())).map(to_gpu)));
+        // The last attempt does without a branch, in case that is what fails.
+        let is_last = signature.as_ref().is_none_or(|signature| self.failures.get(signature) >= Some(&(ATTEMPTS - 1)));
+        let (client, branches) = (self.client.clone(), !is_last && std::env::var_os("SF_NO_ASIDE").is_none());
+        let mut attempt = |is_recorded| {
+            let mut run = || catch_unwind(AssertUnwindSafe(|| work(Arrays::from_gpu(inputs.clone())).map(to_gpu)));
+            if branches { aside::with_branch(&client, is_recorded, run) } else { (run(), true) }
+        };
         // The first run keeps a few small buffers for good, such as kernels' shapes. These make that up to the recording.
         let spares: Vec<_> = (0..SPARES).map(|_| self.client.empty(1)).collect();
-        let (output, trace) = self.arena.lend(None, &mut attempt);
+        let ((output, _), trace) = self.arena.lend(None, || attempt(false));
         if trace.moved_state {
             self.recordings.clear();
         }
@@ -125,14 +131,14 @@ impl Graphs {
             return Ok(readback);
         }
 
-        let (output, recorded) = self.arena.lend(Some(trace.taken), &mut attempt);
+        let ((output, is_sound), recorded) = self.arena.lend(Some(trace.taken), || attempt(true));
         let cause = match (self.client.stop_capture(), output) {
-            (Ok(graph), Ok(Ok(output))) => {
+            (Ok(graph), Ok(Ok(output))) if is_sound => {
                 self.recordings.insert(signature, Recording { graph, inputs, output });
                 return Ok(readback);
             }
             (Err(cause), _) => DeviceError::from(cause).to_string(),
-            _ => "it reads from the device".to_owned(),
+            _ => "it does what a graph cannot, such as reading from the device".to_owned(),
         };
         queue::absolve(&self.client, recorded.state);
         let failures = self.failures.entry(signature).or_default();

@@ -1,6 +1,7 @@
 //! What only CUDA has: NVIDIA's libraries, found and loaded at run time, and graphs.
 
 pub mod arena;
+pub mod aside;
 mod cublas;
 mod cudnn;
 pub mod graphs;
@@ -16,7 +17,8 @@ use burn_cubecl::CubeDevice;
 use cudarc::driver::result as driver;
 
 use crate::cube::conv::{Geometry, Product};
-use crate::cube::{CubeTensor, dense, dims, empty};
+use crate::cube::pointwise::copy;
+use crate::cube::{CubeTensor, dims, empty};
 use install::Installation;
 
 /// The libraries' state for one card.
@@ -78,11 +80,12 @@ fn suits_blas(geometry: Geometry) -> bool {
 }
 
 fn multiply_matrices(card: usize, call: cublas::Call, [left, right, result]: [&CubeTensor; 3]) {
+    let is_aside = aside::is_busy();
     let reads = [left, right, if call.adds { result } else { left }].map(|tensor| &tensor.handle);
     queue::enqueue(&left.client, reads, &result.handle, move |stream, [left, right, _], result| {
         let mut engines = Engines::all();
         let Engines { blas, scratch, .. } = engines.entry(card).or_default().start()?;
-        blas.as_ref().ok_or("cuBLAS is not loaded")?.multiply(call, [left, right, result], stream, scratch)
+        blas.as_ref().ok_or("cuBLAS is not loaded")?.multiply(call, [left, right, result], (stream, is_aside), scratch)
     });
 }
 
@@ -100,7 +103,7 @@ pub fn multiply(product: Product, geometry: Geometry, left: &CubeTensor, right: 
         return Some(result);
     }
     Installation::get().cudnn.as_ref().ok()?;
-    let result = empty(left, geometry.result(product), dtype);
+    let (result, is_aside) = (empty(left, geometry.result(product), dtype), aside::is_busy());
     queue::enqueue(
         &left.client,
         [&left.handle, &right.handle],
@@ -109,7 +112,12 @@ pub fn multiply(product: Product, geometry: Geometry, left: &CubeTensor, right: 
             let mut engines = Engines::all();
             let Engines { dnn, scratch, .. } = engines.entry(card).or_default().start()?;
             let call = cudnn::Call { product, geometry, dtype };
-            dnn.as_mut().ok_or("cuDNN is not loaded")?.convolve(call, [left, right, result], stream, scratch)
+            dnn.as_mut().ok_or("cuDNN is not loaded")?.convolve(
+                call,
+                [left, right, result],
+                (stream, is_aside),
+                scratch,
+            )
         },
     );
     Some(result)
@@ -123,7 +131,7 @@ pub fn add_input_gradient(
 ) -> Result<CubeTensor, CubeTensor> {
     let fits = (dims(&earlier), earlier.dtype) == (geometry.input, gradient.dtype) && geometry.input.count() > 0;
     let Some(card) = card_of(gradient).filter(|_| fits && suits_blas(geometry)) else { return Err(earlier) };
-    let sum = dense(if arena::is_sole(&earlier) { earlier } else { earlier.copy() });
+    let sum = if earlier.is_contiguous() && arena::is_sole(&earlier) { earlier } else { copy(earlier) };
     let call = cublas::Call {
         product: Product::InputGradient,
         geometry,

@@ -69,7 +69,16 @@ pub fn ask<T: Send + 'static>(client: &Client, call: impl FnOnce(CUstream) -> Op
     server(client).submit_blocking(move |server| call(raw_stream(server, stream).ok()?)).ok()?
 }
 
-/// Clears the failure that a recording which came to nothing left on `buffers`. Nothing ran, so they are as they were.
+/// Makes whatever reads `buffer` fail, until it is absolved.
+pub fn forbid(client: &Client, buffer: BufferBinding) {
+    let cause = ServerError::Generic {
+        reason: "a gradient was read before the commit".into(),
+        backtrace: BackTrace::capture(),
+    };
+    server(client).submit(move |server| server.write_streams().taint(cause, [&buffer].into_iter()));
+}
+
+/// Clears the failures that `buffers` hold, as when a recording came to nothing and so left them as they were.
 pub fn absolve(client: &Client, buffers: Vec<BufferBinding>) {
     server(client).submit(move |server| server.write_streams().written(buffers.iter()));
 }

@@ -4,9 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use surefoot_metrics::MetricError;
-use surefoot_metrics::reid::{
-    Distance, Features, Kissme, KissmeConfig, Label, Labels, Progress, Ranker, Scores,
-};
+use surefoot_metrics::reid::{Distance, Features, Kissme, KissmeConfig, Label, Labels, Progress, Ranker, Scores};
 use surefoot_train::{Context, Metrics, SampleId, too_many_lost};
 
 use super::Embedder;

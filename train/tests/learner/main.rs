@@ -3,4 +3,5 @@
 mod faults;
 mod formats;
 mod learning;
+mod memory;
 mod toy;

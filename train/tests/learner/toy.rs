@@ -40,6 +40,8 @@ pub enum Fault {
     Crash,
     /// The forward pass asks for a stop.
     Stop,
+    /// A batch with it runs the device out of memory, unless there is room for all its samples.
+    Heavy,
 }
 
 /// The fault of each sample.
@@ -50,12 +52,14 @@ pub type Faults = fn(usize) -> Fault;
 pub struct Toy {
     pub fault: Faults,
     pub batch: usize,
+    pub room: usize,
+    pub split_unit: Option<usize>,
     pub watch: Watch,
 }
 
 impl Toy {
     pub fn new(fault: Faults) -> Self {
-        Self { fault, batch: BATCH, watch: Watch::default() }
+        Self { fault, batch: BATCH, room: 0, split_unit: None, watch: Watch::default() }
     }
 
     pub fn train(&self, folder: &Path, config: TrainConfig) -> Result<Summary, TrainError> {
@@ -133,6 +137,10 @@ impl Task for Toy {
         Some(samples).filter(|batch| !self.any(batch, Fault::EmptiesBatch))
     }
 
+    fn split_unit(&self) -> Option<usize> {
+        self.split_unit
+    }
+
     fn model(&self, _: u64, device: &Device) -> Line {
         let (offset, mean) = (Param::from_data([0.5], device), Param::from_data([0.0], device).set_require_grad(false));
         Line { slope: Param::from_data([[0.5]], device), offset, mean }
@@ -140,6 +148,7 @@ impl Task for Toy {
 
     fn forward(&self, model: &Line, batch: Vec<usize>, _: usize, pass: &mut Pass, device: &Device) -> Terms {
         assert!(!self.any(&batch, Fault::Crash), "a bug in the model");
+        assert!(batch.len() <= self.room || !self.any(&batch, Fault::Heavy), "CUDA out of memory");
         if self.any(&batch, Fault::Stop) {
             self.watch.stop_flag().store(1, Ordering::Relaxed);
         }

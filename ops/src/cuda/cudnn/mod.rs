@@ -12,10 +12,9 @@ use cudarc::cudnn::sys::cudnnBackendAttributeName_t::*;
 use cudarc::cudnn::sys::cudnnBackendDescriptorType_t::*;
 use cudarc::cudnn::sys::cudnnBackendNumericalNote_t::*;
 use cudarc::cudnn::sys::{self, cudnnBackendHeurMode_t, cudnnDataType_t};
-use cudarc::driver::sys::CUstream;
 
 use super::queue::Address;
-use super::scratch::Scratch;
+use super::scratch::{Lane, Scratch};
 use crate::cube::conv::{Geometry, Product};
 use descriptor::{Behaviour, Descriptor, Note, Pointer, check};
 
@@ -56,12 +55,12 @@ impl Dnn {
         &mut self,
         call: Call,
         buffers: [Address; 3],
-        stream: CUstream,
+        lane: Lane,
         scratch: &mut Scratch,
     ) -> Result<(), String> {
         let handle = self.handle;
         // SAFETY: both are live.
-        check(unsafe { sys::cudnnSetStream(handle, stream.cast()) })?;
+        check(unsafe { sys::cudnnSetStream(handle, lane.0.cast()) })?;
         let plan = match self.plans.entry(call) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
@@ -73,13 +72,13 @@ impl Dnn {
                 if std::env::var_os("SF_TRIES").is_some() {
                     let mut times = Vec::new();
                     for plan in &plans {
-                        let workspace = scratch.of(stream, plan.scratch)?;
+                        let workspace = scratch.of(lane, plan.scratch)?;
                         let time = |n: u32| {
                             let start = std::time::Instant::now();
                             for _ in 0..n {
                                 plan.execute(handle, buffers, workspace).unwrap();
                             }
-                            unsafe { cudarc::driver::result::stream::synchronize(stream).unwrap() };
+                            unsafe { cudarc::driver::result::stream::synchronize(lane.0).unwrap() };
                             start.elapsed().as_micros() as u32 / n
                         };
                         time(1);
@@ -98,7 +97,7 @@ impl Dnn {
                 place.insert(plans.swap_remove(best))
             }
         };
-        plan.execute(handle, buffers, scratch.of(stream, plan.scratch)?)
+        plan.execute(handle, buffers, scratch.of(lane, plan.scratch)?)
     }
 }
 

@@ -36,7 +36,7 @@ fn weight(name: &str, shape: &[usize]) -> impl Iterator<Item = f32> {
     uniform(name, count).map(move |u| (u * scale + shift) as f32)
 }
 
-/// The names and shapes of a PaddleDetection checkpoint.
+/// The names and shapes of an original's checkpoint.
 pub fn keys(model: &str) -> Vec<(String, Vec<usize>)> {
     let text = std::fs::read_to_string(crate::goldens().join(format!("{model}.keys.tsv"))).unwrap();
     let rows = text.lines().map(|line| line.split_once('\t').unwrap());
@@ -47,7 +47,8 @@ pub fn keys(model: &str) -> Vec<(String, Vec<usize>)> {
 pub fn write_checkpoint(path: &Path, keys: &[(String, Vec<usize>)]) {
     let bytes = |(name, shape): &(String, Vec<usize>)| {
         let damped = name.starts_with("backbone.")
-            && [".conv2.batch_norm.weight", ".branch2b.norm.weight"].iter().any(|end| name.ends_with(end));
+            && [".conv2.batch_norm.weight", ".branch2b.norm.weight"].iter().any(|end| name.ends_with(end))
+            || name.ends_with(".bn3.weight");
         weight(name, shape).flat_map(|value| (value * if damped { 0.25 } else { 1.0 }).to_le_bytes()).collect()
     };
     let bytes: Vec<Vec<u8>> = keys.iter().map(bytes).collect();

@@ -1,9 +1,10 @@
-//! YOLOv3 against the outputs of PaddleDetection and timm, and the properties of its plain-Rust parts.
+//! The models against the outputs of PaddleDetection, timm and open-reid, and the properties of their plain-Rust parts.
 
 mod fill;
 mod heads;
 mod networks;
 mod properties;
+mod reid;
 mod weights;
 
 use std::path::{Path, PathBuf};
