@@ -188,10 +188,12 @@ impl Recipe {
         }
     }
 
-    /// Takes the device and precision of `other`.
-    pub(crate) fn take_device(&mut self, other: &Self) -> Result<(), Error> {
-        let device = other.common()?.device;
-        self.set("device.kind", device.kind).and_then(|()| self.set("device.precision", device.precision))
+    /// Takes the settings of `other` whose keys begin with one of `starts`.
+    pub(crate) fn take(&mut self, other: &Self, starts: &[&str]) -> Result<(), Error> {
+        let mut wanted = leaves(other.document.as_table(), "")
+            .into_iter()
+            .filter(|(key, _)| starts.iter().any(|start| key.starts_with(start)));
+        wanted.try_for_each(|(key, value)| self.replace(&key, value))
     }
 
     /// Checks each change by itself, so that an error can name its key. A refused one leaves the recipe as it was.

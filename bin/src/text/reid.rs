@@ -11,10 +11,13 @@ pub fn demo(demo: &Demo) -> String {
 }
 
 pub fn predictions(predictions: &Predictions, out: &Path) -> String {
-    let Predictions { weights, images, gallery, skipped, distance, .. } = predictions;
+    let Predictions { weights, images, gallery, skipped, distance, reranked, .. } = predictions;
     let (ranked, pictures) = match gallery.len() {
         0 => (String::new(), ""),
-        count => (format!(", and ranked {count} for each by {distance} distance"), "pictures, "),
+        count => (
+            format!(", and {} {count} for each by {distance} distance", if *reranked { "re-ranked" } else { "ranked" }),
+            "pictures, ",
+        ),
     };
     format!(
         "{weights} embedded {} images{ranked} ({} skipped)\n{pictures}embeddings.npy and predictions.json: {}",
@@ -37,7 +40,7 @@ pub fn scored(scored: &Scored) -> String {
 
 pub fn checked(checked: &Checked) -> String {
     let split = |SplitCounts { name, images, people, cameras, unreadable }: &SplitCounts| {
-        format!("{name}: {images} images of {people} people from {cameras} cameras, {unreadable} unreadable")
+        format!("{name}: images {images}, people {people}, cameras {cameras}, unreadable {unreadable}")
     };
     let counted = format!("{} queries have a true match", checked.countable_queries);
     let lines = checked.splits.iter().map(split).chain([counted]).chain(checked.warnings.iter().cloned());

@@ -47,7 +47,7 @@ pub fn demo(
     tracing::info!("three files in {} are damaged on purpose; the run will name them and go on", data.display());
 
     let summary = train(&recipe, &run, watch)?;
-    let same_settings = |other: &mut Recipe| other.take_device(&recipe);
+    let same_settings = |other: &mut Recipe| other.take(&recipe, &["device."]);
     let predictions =
         predict(&run, &[unseen.join("JPEGImages")], &pictures, Detector::DEFAULT_THRESHOLD, same_settings, watch)?;
     Ok(Demo { data, run, pictures, summary, predictions })

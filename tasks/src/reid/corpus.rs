@@ -12,8 +12,12 @@ use crate::family::no_data;
 use crate::provenance::{Provenance, SavedSplit, digest};
 use crate::{Error, Watch};
 
-/// What a run calls the three lists of people that it saves for each dataset.
-const SAVED: [&str; 3] = ["train", "val", "test"];
+/// What a run calls the lists of people that it saves for each dataset.
+const TRAINED: &str = "train";
+const HELD_OUT: &str = "val";
+const TESTED: &str = "test";
+/// The test people of a dataset that was given to validate on.
+const VALIDATED: &str = "test, validated on";
 
 pub struct Part {
     pub name: String,
@@ -44,7 +48,9 @@ pub struct Corpus {
 
 pub fn index(path: &Path, watch: &Watch) -> Result<Dataset, Error> {
     watch.begin(format!("listing the images in {}", path.display()), 0);
-    let dataset = Dataset::open(path).map_err(Error::refused)?;
+    let mut dataset = Dataset::open(path).map_err(Error::refused)?;
+    // A missing image is named when it is read, like any other that cannot be.
+    dataset.report.missing = Default::default();
     tracing::info!("{}: {}", path.display(), dataset.layout);
     dataset.report.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok(dataset)
@@ -57,12 +63,19 @@ fn fingerprint(split: &data::SavedSplit) -> String {
     digest(names)
 }
 
-/// How `run` divided the people of `fresh`, if it used that dataset.
-pub fn saved_split(run: &Provenance, fresh: &data::SavedSplit) -> Option<data::SavedSplit> {
-    let fingerprint = fingerprint(fresh);
-    let list = |name| run.validation.iter().find(|saved| saved.fingerprint == fingerprint && saved.name == name);
-    let [train, validation, test] = SAVED.map(|name| list(name).map(|saved| saved.samples.clone()));
-    Some(data::SavedSplit { train: train?, validation: validation?, test: test?, protocol: fresh.protocol })
+/// How `run` divided the dataset at `path`, now split as `fresh`, if it used it; and what its test people were for.
+pub fn saved_split(run: &Provenance, path: &Path, fresh: &data::SavedSplit) -> Option<(data::SavedSplit, Scoring)> {
+    let (fingerprint, path) = (fingerprint(fresh), path.canonicalize().ok()?);
+    let list = |name| {
+        let mut lists = run.validation.iter().filter(|saved| saved.fingerprint == fingerprint || saved.path == path);
+        lists.find(|saved| saved.name == name).map(|saved| saved.samples.clone())
+    };
+    let (test, scoring) =
+        list(VALIDATED).map(|test| (test, Scoring::Validation)).or(list(TESTED).map(|test| (test, Scoring::Test)))?;
+    Some((
+        data::SavedSplit { train: list(TRAINED)?, validation: list(HELD_OUT)?, test, protocol: fresh.protocol },
+        scoring,
+    ))
 }
 
 impl Corpus {
@@ -74,13 +87,15 @@ impl Corpus {
             let splits = dataset.split(&settings.split_options()).map_err(Error::refused)?;
             corpus.warnings.extend(dataset.report.warnings());
             let lists = [&splits.saved.train, &splits.saved.validation, &splits.saved.test];
-            corpus.saved.extend(SAVED.into_iter().zip(lists).map(|(name, people)| SavedSplit {
+            let is_validated = number >= settings.data.sources.len();
+            let names = [TRAINED, HELD_OUT, if is_validated { VALIDATED } else { TESTED }];
+            corpus.saved.extend(names.into_iter().zip(lists).map(|(name, people)| SavedSplit {
                 path: source.path.canonicalize().unwrap_or(source.path.clone()),
                 fingerprint: fingerprint(&splits.saved),
                 name: name.into(),
                 samples: people.clone(),
             }));
-            if number >= settings.data.sources.len() {
+            if is_validated {
                 scored = Some((&source.path, [splits.query, splits.gallery], Scoring::Validation));
                 continue;
             }

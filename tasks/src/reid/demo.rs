@@ -47,6 +47,6 @@ pub fn demo(
 
     let summary = train(&recipe, &run, watch)?;
     let [queries, gallery] = ["query", "bounding_box_test"].map(|name| [data.join(name)]);
-    let predictions = predict(&run, &queries, &gallery, &pictures, |other| other.take_device(&recipe), watch)?;
+    let predictions = predict(&run, &queries, &gallery, &pictures, |other| other.take(&recipe, &["device."]), watch)?;
     Ok(Demo { data, run, pictures, summary, predictions })
 }

@@ -9,12 +9,12 @@ use surefoot_data::reid::Splits;
 use surefoot_train::{Metrics, too_many_lost};
 
 use super::corpus::{self, Corpus, Scoring};
-use super::inference;
+use super::inference::{self, Opened};
 use super::score::{Ranked, score};
 use crate::provenance::Provenance;
 use crate::runner::weights_file;
-use crate::runs::{run_of, saved_recipe};
-use crate::{Error, Family, Fault, Recipe, Watch};
+use crate::runs::run_of;
+use crate::{Error, Fault, Recipe, Watch};
 
 /// The result of [`evaluate`].
 #[derive(Clone, Debug, Serialize)]
@@ -58,20 +58,17 @@ pub fn evaluate(
     watch: &Watch,
 ) -> Result<Scored, Error> {
     let run = run_of(model);
-    let as_trained = |recipe: &mut Recipe| {
-        if let Some(saved) = saved_recipe(run)?.filter(|saved| saved.family() == Family::Reid) {
-            let saved = saved.reid()?;
-            recipe.set("score.protocol", saved.score.protocol)?;
-            recipe.set("score.distance", saved.score.distance)?;
-            recipe.set("data.queries", saved.split_options().protocol)?;
-        }
-        adjust(recipe)
-    };
-    let (embedder, settings, context) = inference::open(model, as_trained, watch)?;
+    let Opened { embedder, settings, context, changes } = inference::open(model, adjust, watch)?;
     let dataset = corpus::index(data, watch)?;
     let mut splits = dataset.split(&settings.split_options()).map_err(Error::refused)?;
-    let saved = Provenance::of(run)?.and_then(|run| corpus::saved_split(&run, &splits.saved));
-    if let Some(saved) = &saved {
+    let saved = Provenance::of(run)?.and_then(|run| corpus::saved_split(&run, data, &splits.saved));
+    if let Some((saved, _)) = &saved {
+        if let Some(key) = changes.iter().find(|key| ["train.seed", "data.test_share"].contains(&key.as_str())) {
+            return Err(Error::Refused(format!(
+                "`{key}` has no effect, since {} has saved its split of this dataset; leave it out",
+                run.display()
+            )));
+        }
         tracing::info!("using the split that {} saved", run.display());
         splits = dataset.restore(saved).map_err(Error::refused)?;
     } else if !dataset.has_own_split() {
@@ -79,13 +76,15 @@ pub fn evaluate(
         let known = splits.saved.test.iter().filter(|name| trained.contains(name)).count();
         if known > 0 {
             tracing::warn!(
-                "{known} of the test people have the names of people that the model was trained on. If they are the same, the score flatters it; give its run folder, which has its split"
+                "{known} of the test people have the names of people that the model was trained on. If they are the same, the score flatters it. A run's own split is used only with its folder, on the dataset as it was or where it lay"
             );
         }
     }
 
     let Splits { train, query, gallery, validation, .. } = splits;
-    let (split, images, scoring) = match (split.map(str::to_lowercase).as_deref(), validation) {
+    let (split, has_validated) = (split.map(str::to_lowercase), matches!(saved, Some((_, Scoring::Validation))));
+    let (split, images, scoring) = match (split.as_deref(), validation) {
+        (None | Some("val" | "test"), _) if has_validated => ("val", [query, gallery], Scoring::Validation),
         (Some("val"), Some(held_out)) => ("val", [held_out.query, held_out.gallery], Scoring::Validation),
         (None, Some(held_out)) if saved.is_some() => ("val", [held_out.query, held_out.gallery], Scoring::Validation),
         (None | Some("test"), _) => ("test", [query, gallery], Scoring::Test),

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use surefoot_data::Size;
 use surefoot_data::picture::{Picture, PictureError};
 use surefoot_data::reid::stretch;
 use surefoot_train::{Context, SampleId};
@@ -10,25 +11,45 @@ use surefoot_train::{Context, SampleId};
 use super::corpus::Corpus;
 use super::{Embedder, Settings};
 use crate::bench::Predictor;
+use crate::runs::{run_of, saved_recipe};
 use crate::{Error, Family, Recipe, Watch};
 
-/// The settings that a trained model still heeds.
+/// The settings that a trained model still heeds: its size, and then those that its run hands down.
 const HEEDED: [&str; 6] =
     ["model.image_size", "model.image_width", "score.", "data.queries", "data.test_share", "train.seed"];
 
-/// Loads `model` as the changes that `adjust` makes to a recipe say.
+/// A trained model, ready for a command.
+pub struct Opened {
+    pub embedder: Embedder,
+    pub settings: Settings,
+    pub context: Context,
+    /// The settings that the caller changed.
+    pub changes: Vec<String>,
+}
+
+/// Loads `model`, with the way of scoring and splitting of its run if it has one, as `adjust` then changes them.
 pub fn open(
     model: &Path,
     adjust: impl FnOnce(&mut Recipe) -> Result<(), Error>,
     watch: &Watch,
-) -> Result<(Embedder, Settings, Context), Error> {
-    let (recipe, context) = Family::Reid.for_inference(&HEEDED, adjust, watch)?;
-    let (settings, mut embedder) = (recipe.reid()?, Embedder::load(model, &context.device).map_err(Error::refused)?);
+) -> Result<Opened, Error> {
+    let mut inherited = 0;
+    let as_trained = |recipe: &mut Recipe| {
+        if let Some(saved) = saved_recipe(run_of(model))?.filter(|saved| saved.family() == Family::Reid) {
+            recipe.take(&saved, &HEEDED[2..])?;
+        }
+        inherited = recipe.changes().len();
+        adjust(recipe)
+    };
+    let (recipe, context) = Family::Reid.for_inference(&HEEDED, as_trained, watch)?;
+    let (settings, changes) = (recipe.reid()?, recipe.changes()[inherited..].to_vec());
+    let mut embedder = Embedder::load(model, &context.device).map_err(Error::refused)?;
+    // A new height keeps the model's proportions, unless the width is given too.
+    let (own, is_set) = (embedder.size, |key: &str| changes.iter().any(|changed| changed == key));
+    let height = if is_set(HEEDED[0]) { settings.model.image_size } else { own.height };
+    embedder.size = Size::new(settings.model.image_width.or((own.width * height / own.height).max(1)), height);
     embedder.precision = context.precision;
-    if recipe.changes().iter().any(|key| key.starts_with("model.")) {
-        embedder.size = settings.model_config(Vec::new()).size();
-    }
-    Ok((embedder, settings, context))
+    Ok(Opened { embedder, settings, context, changes })
 }
 
 /// The embeddings of the files that could be read.

@@ -10,7 +10,7 @@ use surefoot_metrics::reid::Ranker;
 use surefoot_train::{Context, SampleId, Skip};
 
 use super::Embedder;
-use super::inference::{self, Embedded};
+use super::inference::{self, Embedded, Opened};
 use super::score::{failure, features, watched};
 use super::settings::DistanceChoice;
 use crate::files::{self, Fault};
@@ -67,6 +67,7 @@ pub struct Predictions {
 struct Side {
     files: Arc<Vec<(PathBuf, PathBuf)>>,
     embedded: Embedded,
+    faults: Vec<Fault>,
 }
 
 impl Side {
@@ -84,7 +85,9 @@ impl Side {
         let ids: Vec<SampleId> = (0..files.len()).map(|index| SampleId { source, index }).collect();
         let load = move |id: SampleId| Picture::open(&own[id.index].0);
         let embedded = inference::embed(embedder, &ids, load, (context, &format!("embedding the {which}")))?;
-        if embedded.read.is_empty() { Err(files::no_images(which)) } else { Ok(Self { files, embedded }) }
+        let name = |id: &SampleId| files[id.index].0.display().to_string();
+        let faults = embedded.lost.iter().map(|(id, reason)| Fault::logged(name(id), reason.clone())).collect();
+        if embedded.read.is_empty() { Err(files::no_images(which)) } else { Ok(Self { files, embedded, faults }) }
     }
 
     fn name(&self, id: SampleId) -> String {
@@ -93,10 +96,6 @@ impl Side {
 
     fn names(&self) -> Vec<String> {
         self.embedded.read.iter().map(|id| self.name(*id)).collect()
-    }
-
-    fn faults(&self) -> impl Iterator<Item = Fault> {
-        self.embedded.lost.iter().map(|(id, reason)| Fault::logged(self.name(*id), reason.clone()))
     }
 
     fn save(&self, path: &Path, width: usize) -> Result<String, Error> {
@@ -117,12 +116,15 @@ pub fn predict(
     adjust: impl FnOnce(&mut Recipe) -> Result<(), Error>,
     watch: &Watch,
 ) -> Result<Predictions, Error> {
-    let (embedder, settings, context) = inference::open(model, adjust, watch)?;
-    let (score, width) = (settings.score, embedder.width());
+    let Opened { embedder, settings, context, changes } = inference::open(model, adjust, watch)?;
+    let (mut score, width) = (settings.score, embedder.width());
     if score.distance == DistanceChoice::Kissme {
-        return Err(Error::refused(
-            "KISSME is fitted on a dataset's training images, so only `eval` has it; use cosine or euclidean",
-        ));
+        const REASON: &str = "KISSME is fitted on a dataset's training images, so only `eval` has it";
+        if changes.iter().any(|key| key == "score.distance") {
+            return Err(Error::Refused(format!("{REASON}; use cosine or euclidean")));
+        }
+        score.distance = DistanceChoice::Auto;
+        tracing::info!("{REASON}; ranking by {} distance", score.distance_name(&embedder));
     }
     let inputs = Side::embed(inputs, "inputs", out, &embedder, &context)?;
     let gallery =
@@ -143,7 +145,7 @@ pub fn predict(
             .map(|image| ImagePrediction { image, picture: None, matches: Vec::new() })
             .collect(),
         gallery: gallery.iter().flat_map(Side::names).collect(),
-        skipped: inputs.faults().chain(gallery.iter().flat_map(Side::faults)).collect(),
+        skipped: [&inputs].into_iter().chain(&gallery).flat_map(|side| side.faults.clone()).collect(),
     };
     if let Some(gallery) = gallery {
         let [queries, known] = [&inputs, &gallery].map(|side| features(&side.embedded, width, |id| side.name(id)));

@@ -32,8 +32,8 @@ pub struct ModelSettings {
     trunk: TrunkKind,
     pub weights: String,
     last_stride: usize,
-    image_size: u32,
-    image_width: Auto<u32>,
+    pub image_size: u32,
+    pub image_width: Auto<u32>,
     pub head: HeadConfig,
 }
 

@@ -99,8 +99,11 @@ fn locate<'a>(folder: Folder<'a>, remarks: &mut Vec<String>) -> Result<(Folder<'
         return by_names(folder);
     }
     match subfolders[..] {
-        // One person is no dataset, so this is the folder that an archive wraps its content in.
-        [only] => locate(folder.enter(only), remarks),
+        // The folder that an archive wraps its content in, or else a single person, whom the split then objects to.
+        [only] => match locate(folder.enter(only), remarks) {
+            Err(DataError::UnknownLayout(_)) => Ok((folder, folders::read_whole)),
+            inner => inner,
+        },
         _ => Ok((folder, folders::read_whole)),
     }
 }
