@@ -7,8 +7,7 @@ use crate::support::{files, whole};
 pub fn a_diverging_run_fails_with_finite_weights(subject: Subject) {
     let trial = Trial::new(subject, 8);
     // With this decay, each step multiplies the kernels by about a thousand.
-    let reckless = "--lr 1000 --set train.optimiser.clip_norm=0 --set train.optimiser.weight_decay=1 \
-                    --set train.optimiser.groups=[]";
+    let reckless = "--lr 1000 --set train.optimiser.clip_norm=0 --set train.optimiser.weight_decay=1";
     let line = trial.light(&format!("--steps 100 --no-eval --set train.schedule.warmup=0 {reckless}"));
     trial.scratch.run(&line).fails(&["too many steps were skipped", "not finite", "--lr"]);
 

@@ -63,7 +63,7 @@ fn a_detector_is_refused_where_people_are_meant() {
     people::placed(&scratch, 4, |person, shot| in_two_cameras(person, shot).replace("data", "people"));
 
     let train = "train reid-resnet18 people --out other --image-size 16 --weights run";
-    scratch.run(train).refuses(&["best.safetensors", "detector", "re-identification"]);
+    scratch.run(train).refuses(&["run holds a detector", "re-identification", "--weights"]);
     scratch.run("predict run data --gallery people").refuses(&["detector", "--gallery"]);
     assert!(!scratch.path("other").exists() && !scratch.path("predictions").exists());
 }
