@@ -23,6 +23,7 @@ MODES = [PEER_DEFAULT_MODE, "cl", "cl+bf16"]
 MODE_PARTS = {"f32", "cl", "bf16", "compile"}
 BF16_FLAGS = {"avx512_bf16", "amx_bf16", "bf16"}
 IMAGE_SIZE = 416
+RECIPES = ["yolov3", "yolov3-tiny", "reid-resnet18", "reid-resnet50"]
 
 
 class BenchError(Exception):
@@ -92,7 +93,8 @@ def steady_step_ms(events: Path, steps: int) -> float:
 def measure_surefoot(binary: str, data: Path, case: Case, precision: str, steps: int) -> Measurement:
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch) / "run"
-        command = [binary, "train", case.recipe, str(data), "--image-size", str(IMAGE_SIZE)]
+        command = [binary, "train", case.recipe, str(data)]
+        command += [] if case.recipe.startswith("reid-") else ["--image-size", str(IMAGE_SIZE)]
         command += ["--batch", str(case.batch), "--steps", str(steps), "--no-eval", "--weights", "none"]
         command += ["--precision", precision, "--device", "cpu", "--out", str(out)]
         _, peak_mb = run(command)
@@ -126,8 +128,8 @@ def parse_cases(text: str) -> list[Case]:
     for item in text.split(","):
         recipe, _, batch = item.partition(":")
         # The peer would silently time Darknet-53 against another trunk.
-        if recipe not in ("yolov3", "yolov3-tiny") or not batch.isdecimal() or int(batch) == 0:
-            raise argparse.ArgumentTypeError(f"{item!r} is not yolov3:BATCH or yolov3-tiny:BATCH")
+        if recipe not in RECIPES or not batch.isdecimal() or int(batch) == 0:
+            raise argparse.ArgumentTypeError(f"{item!r} is not RECIPE:BATCH with one of {', '.join(RECIPES)}")
         cases.append(Case(recipe, int(batch)))
     return cases
 
@@ -142,7 +144,7 @@ def parse_modes(text: str) -> list[str]:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a detection dataset")
+    parser.add_argument("data", type=Path, help="a dataset that suits the cases")
     parser.add_argument("--binary", default="target/release/surefoot", help="default: %(default)s")
     parser.add_argument("--python", default=sys.executable, help="an interpreter with PyTorch; default: this one")
     parser.add_argument("--cases", type=parse_cases, default="yolov3:4,yolov3-tiny:8", help="default: %(default)s")
@@ -161,7 +163,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     args = parse_arguments()
-    notes = [f"{describe_cpu()}. Median of the second half of {args.steps} steps at {IMAGE_SIZE} px."]
+    notes = [f"{describe_cpu()}. Median of the second half of {args.steps} steps; detectors at {IMAGE_SIZE} px."]
     notes.append("Ratios are PyTorch's time over the row's: above 1 is faster.")
     modes = args.modes or MODES
     if args.modes is None and not cpu_has_bf16():

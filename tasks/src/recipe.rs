@@ -179,13 +179,20 @@ impl Recipe {
         Ok(())
     }
 
-    /// Trains and predicts at one size, in place of multi-scale. For people it is the height, and the width is half of it.
+    /// Trains and predicts at one size, in place of multi-scale.
+    ///
+    /// For people it is the height. The width becomes half of it, and the shift of the augmentation scales with it.
     pub fn set_image_size(&mut self, size: u32) -> Result<(), Error> {
-        self.set("model.image_size", size)?;
         match self.family {
-            Family::Detection => self.set("augment.sizes", [0u32; 0]),
-            Family::Reid => self.set("model.image_width", "auto"),
+            Family::Detection => self.set("augment.sizes", [0u32; 0])?,
+            Family::Reid => {
+                let reid::Settings { augment, model, .. } = self.typed().map_err(Error::Refused)?;
+                let pad = f64::from(augment.pad) * f64::from(size) / f64::from(model.image_size.max(1));
+                self.set("augment.pad", pad.round() as u32)?;
+                self.set("model.image_width", "auto")?;
+            }
         }
+        self.set("model.image_size", size)
     }
 
     /// Takes the settings of `other` whose keys begin with one of `starts`.

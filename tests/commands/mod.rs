@@ -1,5 +1,6 @@
 //! What each command does, and what it refuses.
 
+mod backends;
 mod check;
 mod doctor;
 mod eval;

@@ -205,3 +205,15 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn resizing_in_bands_agrees_with_resizing_whole() {
+    for (from, to) in [([64, 48], [61, 608]), ([50, 997], [33, 161]), ([7, 3], [5, 417]), ([20, 240], [20, 240])] {
+        let pixels = (0..from[0] * from[1] * 3).map(|index: u32| (index * 37 % 251) as u8).collect();
+        let (picture, size) = (Picture::new(Size::new(from[0], from[1]), pixels).unwrap(), Size::new(to[0], to[1]));
+        for filter in [Filter::Bilinear, Filter::Bicubic, Filter::Lanczos] {
+            let (whole, banded) = (picture.resized(size, filter), picture.resized_in_parallel(size, filter));
+            assert!(whole.pixels().iter().zip(banded.pixels()).all(|(a, b)| a.abs_diff(*b) <= 1), "{from:?} {to:?}");
+        }
+    }
+}

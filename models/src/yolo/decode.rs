@@ -30,8 +30,13 @@ fn sigmoid(logit: f32) -> f32 {
 pub fn decode(logits: &[f32], grid: &Grid, original: Size, thresholds: Thresholds) -> Vec<Detection> {
     let (width, height) = (original.width as f32, original.height as f32);
     let stretch = (width / grid.size().width as f32, height / grid.size().height as f32);
+    // Nearly every slot is far below the threshold, which its logit tells without an exponential.
+    let hopeless = (thresholds.score / (1.0 - thresholds.score)).ln() - 0.01;
     let mut candidates = Vec::new();
     for (slot, row) in grid.slots().zip(logits.chunks(logits.len() / grid.count())) {
+        if row[OBJECTNESS] < hopeless {
+            continue;
+        }
         let objectness = sigmoid(row[OBJECTNESS]);
         if objectness <= thresholds.score || row[..OBJECTNESS].iter().any(|logit| logit.is_nan()) {
             continue;

@@ -48,6 +48,13 @@ impl Stretch {
     pub fn apply(self, picture: &Picture) -> Prepared {
         Prepared { pixels: picture.resized(self.size(), self.filter).into_pixels(), original: picture.size() }
     }
+
+    fn apply_in_parallel(self, picture: &Picture) -> Prepared {
+        Prepared {
+            pixels: picture.resized_in_parallel(self.size(), self.filter).into_pixels(),
+            original: picture.size(),
+        }
+    }
 }
 
 impl Detector {
@@ -106,7 +113,7 @@ impl Detector {
     pub fn try_detect_all(&self, pictures: &[Picture]) -> Result<Vec<Vec<Detection>>, DeviceError> {
         let (stretch, mut found) = (self.stretch(), Vec::new());
         for batch in pictures.chunks(self.batch()) {
-            let prepared: Vec<Prepared> = batch.par_iter().map(|picture| stretch.apply(picture)).collect();
+            let prepared: Vec<Prepared> = batch.par_iter().map(|picture| stretch.apply_in_parallel(picture)).collect();
             found.extend(self.run(&prepared.iter().collect::<Vec<_>>())?);
         }
         Ok(found)
