@@ -96,6 +96,12 @@ impl Readback {
         Self(Box::new(|| Ok(values)))
     }
 
+    /// The same, holding on to `buffers` until the device has passed it.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn holding(self, buffers: Vec<cubecl::server::Handle>) -> Self {
+        Self(Box::new(move || (self.finish(), buffers).0))
+    }
+
     /// Waits for the values.
     pub fn finish(self) -> Result<Vec<f32>, DeviceError> {
         self.0()

@@ -10,6 +10,7 @@ use burn::tensor::{DType, Shape, Tensor, TensorData};
 use burn_cubecl::CubeDevice;
 use cubecl::MemoryAllocationMode;
 use cubecl::client::{Client, Graph};
+use cubecl::server::Handle;
 use cubecl_environment::stream::StreamId;
 use cudarc::driver::result as driver;
 use cudarc::driver::sys::{self, CUstreamCaptureMode};
@@ -71,10 +72,10 @@ impl Graphs {
     pub fn run(&mut self, kind: u64, arrays: Vec<TensorData>, work: Work) -> Result<Readback, DeviceError> {
         let signature = (kind, arrays.iter().map(|array| (array.shape().clone(), array.dtype())).collect());
         if let Some(Recording { graph, inputs, output }) = self.recordings.get(&signature) {
-            self.fill(inputs, arrays)?;
+            let sent = self.fill(inputs, arrays)?;
             // SAFETY: a graph holds on to all memory that it touches, and this is the stream that it was recorded on.
             unsafe { graph.replay() }?;
-            return Ok(Readback::from_gpu(output));
+            return Ok(Readback::from_gpu(output).holding(sent));
         }
         let records = self.failures.get(&signature).is_none_or(|failures| *failures < ATTEMPTS)
             && self.recordings.len() < MAX_GRAPHS
@@ -106,9 +107,10 @@ impl Graphs {
         work: Work,
     ) -> std::thread::Result<Result<Readback, DeviceError>> {
         let inputs: Vec<CubeTensor> = arrays.iter().map(|array| self.room_for(array)).collect();
-        if let Err(cause) = self.fill(&inputs, arrays) {
-            return Ok(Err(cause));
-        }
+        let sent = match self.fill(&inputs, arrays) {
+            Ok(sent) => sent,
+            Err(cause) => return Ok(Err(cause)),
+        };
         // The last attempt does without a branch, in case that is what fails.
         let is_last = signature.as_ref().is_none_or(|signature| self.failures.get(signature) >= Some(&(ATTEMPTS - 1)));
         let (client, branches) = (self.client.clone(), !is_last && std::env::var_os("SF_NO_ASIDE").is_none());
@@ -122,12 +124,18 @@ impl Graphs {
         if trace.moved_state {
             self.recordings.clear();
         }
-        let readback = output?.map(|output| Readback::from_gpu(&output));
+        let readback = output?.map(|output| Readback::from_gpu(&output).holding(sent));
         let Some(signature) = signature else { return Ok(readback) };
         // Waiting frees the output's buffer too.
-        let readback = readback.and_then(Readback::finish).map(Readback::ready);
+        // The work is done by now, so its failure must not pass for one that changed nothing.
+        let finish = |readback: Readback| readback.finish().map_err(|cause| DeviceError::Failed(cause.to_string()));
+        let readback = readback.and_then(finish).map(Readback::ready);
         drop(spares);
-        if readback.is_err() || !self.begin_recording() {
+        if readback.is_err() {
+            return Ok(readback);
+        }
+        if !self.begin_recording() {
+            self.count_failure(signature, "the driver does not record");
             return Ok(readback);
         }
 
@@ -138,16 +146,21 @@ impl Graphs {
                 return Ok(readback);
             }
             (Err(cause), _) => DeviceError::from(cause).to_string(),
+            _ if !is_sound => "the driver does not take its branch".to_owned(),
             _ => "it does what a graph cannot, such as reading from the device".to_owned(),
         };
         queue::absolve(&self.client, recorded.state);
+        self.count_failure(signature, &cause);
+        Ok(readback)
+    }
+
+    fn count_failure(&mut self, signature: Signature, cause: &str) {
         let failures = self.failures.entry(signature).or_default();
         *failures += 1;
         match *failures {
             ATTEMPTS => tracing::warn!("a step could not be recorded as a CUDA graph, so it runs more slowly: {cause}"),
             _ => tracing::debug!("a recording failed: {cause}"),
         }
-        Ok(readback)
     }
 
     fn begin_recording(&self) -> bool {
@@ -168,16 +181,21 @@ impl Graphs {
     }
 
     /// Sends `arrays` up through pinned memory, and copies them to `inputs` once the work before them is done.
-    fn fill(&self, inputs: &[CubeTensor], arrays: Vec<TensorData>) -> Result<(), DeviceError> {
+    ///
+    /// Returns the buffers in between, which no other upload may get until then.
+    fn fill(&self, inputs: &[CubeTensor], arrays: Vec<TensorData>) -> Result<Vec<Handle>, DeviceError> {
+        let mut buffers = Vec::new();
         for (input, array) in inputs.iter().zip(arrays).filter(|(input, _)| count(input) > 0) {
             let (bytes, sent) = (array.bytes().len(), self.uploader.create(array.into_parts().0));
             queue::enqueue(&self.client, [&sent], &input.handle, move |stream, [from], to| {
                 // SAFETY: both buffers have that many bytes.
                 unsafe { driver::memcpy_dtod_async(to, from, bytes, stream) }.map_err(|cause| cause.to_string())
             });
+            buffers.push(sent);
         }
         // A graph would not notice by itself, and would train on the last batch again.
-        Ok(self.client.check(inputs.iter().map(|input| &input.handle))?)
+        self.client.check(inputs.iter().map(|input| &input.handle))?;
+        Ok(buffers)
     }
 }
 

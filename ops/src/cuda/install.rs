@@ -66,9 +66,14 @@ impl Installation {
         let cublas = majors().find_map(|major| load("cublas", major, &["cublasLt"])).ok_or_else(|| {
             format!("cuBLAS was not found, so training is slower; {}", pip(["nvidia-cublas", "nvidia-cublas-cu12"]))
         });
-        // cuDNN ends the process if it misses cuBLAS.
-        let cudnn = cublas.is_ok().then(|| load("cudnn", 9, &[])).flatten().ok_or_else(|| {
-            format!("cuDNN 9 or its cuBLAS was not found, so convolutions are many times slower; `pip install nvidia-cudnn-cu{}`", newest.clamp(12, 13))
+        // cuDNN ends the process if it misses the cuBLAS of the CUDA release that it was built for.
+        let has_its_cublas = |_: &String| {
+            // SAFETY: it is loaded, and the call takes nothing.
+            let major = unsafe { cudarc::cudnn::sys::cudnnGetCudartVersion() } as i32 / 1000;
+            major <= newest && load("cublasLt", major, &[]).is_some()
+        };
+        let cudnn = load("cudnn", 9, &[]).filter(has_its_cublas).ok_or_else(|| {
+            format!("no cuDNN 9 was found that suits the driver and has its cuBLAS, so convolutions are many times slower; `pip install nvidia-cudnn-cu{}`", newest.clamp(12, 13))
         });
         let (driver, cards) = match started {
             Ok((version, cards)) => (Ok(format!("for CUDA {}.{}", version / 1000, version % 1000 / 10)), cards),

@@ -57,7 +57,9 @@ pub fn enqueue<const N: usize>(
         let id = KernelId::new::<LibraryCall>();
         ExecuteScope::launching(server, id, stream, reads.iter(), vec![writes.clone()]).execute(|server| {
             let (addresses, result) = addresses?;
-            call(raw_stream(server, stream)?, addresses, result)
+            // Held over the call: when it goes, other streams may take their buffers back.
+            let mut streams = server.write_streams().resolve(stream, reads.iter())?;
+            call(streams.current().sys, addresses, result)
                 .map_err(|reason| ServerError::Generic { reason, backtrace: BackTrace::capture() })
         });
     });

@@ -1,11 +1,15 @@
 //! What happens when a step does not fit in the device's memory. Trials commit nothing, so they cost only time.
 
+use surefoot_ops::devices;
+
 use super::session::Session;
 use super::stepper::StepError;
 use crate::adapter::Trainee;
 use crate::records::Event;
 use crate::{Loader, Task, TrainError};
 
+/// How often the samples that take the place of others may be too large as well.
+const ROUNDS: usize = 4;
 const TOO_LARGE: &str = "it does not fit in the device's memory, even alone";
 
 impl<T: Task> Session<T> {
@@ -36,14 +40,19 @@ impl<T: Task> Session<T> {
         let (unit, before) = (trainee.setting.task.split_unit(), self.at_once);
         let least = unit.unwrap_or(1).max(1);
         self.at_once = before.min(batches.iter().map(Vec::len).max().unwrap_or(0));
-        let whole = self.at_once;
+        let (whole, mut rounds) = (self.at_once, 0);
         loop {
             if self.stepper.replays.take().is_some() {
-                tracing::debug!("going on without graphs, which hold memory of their own");
+                if !devices::is_host(&self.context.device) {
+                    tracing::warn!(
+                        "the device is short of memory, so the run goes on without graphs, which hold some of their own"
+                    );
+                }
             } else if self.at_once > least {
                 self.at_once = self.at_once.div_ceil(2 * least) * least;
             } else {
-                self.set_aside(trainee, loader, batches)?;
+                rounds += 1;
+                self.set_aside(trainee, loader, batches, rounds > ROUNDS)?;
                 self.at_once = whole;
             }
             self.context.device.memory_cleanup();
@@ -100,6 +109,7 @@ impl<T: Task> Session<T> {
         trainee: &mut Trainee<T>,
         loader: &Loader<T>,
         batches: &[Vec<T::Draw>],
+        is_hopeless: bool,
     ) -> Result<(), TrainError> {
         let units: Vec<&[T::Draw]> = batches.iter().flat_map(|draws| draws.chunks(self.at_once.max(1))).collect();
         let mut too_large = Vec::new();
@@ -108,7 +118,7 @@ impl<T: Task> Session<T> {
                 too_large.push(unit.to_vec());
             }
         }
-        if too_large.is_empty() || too_large.len() == units.len() && units.len() > 1 {
+        if is_hopeless || too_large.is_empty() || too_large.len() == units.len() && units.len() > 1 {
             return Err(TrainError::Failed(format!(
                 "the device runs out of memory even on {} samples at a time. Lower --image-size, choose a smaller \
                  recipe, or stop what else uses the device",

@@ -125,28 +125,43 @@ impl Plan {
 
 /// The first `count` of cuDNN's suggestions that suit, of which there is at least one.
 fn plans(handle: sys::cudnnHandle_t, call: Call, count: usize) -> Result<Vec<Plan>, String> {
-    for mode in [cudnnBackendHeurMode_t::CUDNN_HEUR_MODE_A, cudnnBackendHeurMode_t::CUDNN_HEUR_MODE_FALLBACK] {
-        let (graph, parts) = describe(handle, call)?;
-        let heuristic = Descriptor::new(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)?
-            .with(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, &[graph.raw()])?
-            .with(CUDNN_ATTR_ENGINEHEUR_MODE, &[mode])?
-            .finish()?;
-        let configs: Vec<_> =
-            (0..SUGGESTIONS).map(|_| Descriptor::new(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR)).collect::<Result<_, _>>()?;
-        let found = heuristic
-            .get(CUDNN_ATTR_ENGINEHEUR_RESULTS, &mut configs.iter().map(Descriptor::raw).collect::<Vec<_>>())?
-            .len();
-        let sources: Rc<Vec<_>> = Rc::new(configs.into_iter().chain([heuristic, graph]).chain(parts).collect());
-        let suited = sources[..found].iter().filter(|config| is_sound(config).unwrap_or(false));
-        let plans = suited
-            .filter_map(|config| Plan::new(handle, config, &sources).ok())
-            .filter(|plan| plan.scratch <= MAX_SCRATCH);
-        let plans: Vec<Plan> = plans.take(count).collect();
+    use cudnnBackendHeurMode_t::{CUDNN_HEUR_MODE_A as FASTEST, CUDNN_HEUR_MODE_FALLBACK as GENERAL};
+    let mut cause = "it suggests none".to_owned();
+    for (mode, is_strict) in [(FASTEST, true), (GENERAL, true), (FASTEST, false), (GENERAL, false)] {
+        let Ok((sources, found)) = suggest(handle, call, mode).map_err(|error| cause = error) else { continue };
+        let plan = |config| match is_strict && !is_sound(config)? {
+            true => Ok(None),
+            false => Plan::new(handle, config, &sources).map(Some),
+        };
+        let plans = sources[..found].iter().filter_map(|config| plan(config).map_err(|error| cause = error).ok()?);
+        let plans: Vec<Plan> = plans.filter(|plan| plan.scratch <= MAX_SCRATCH).take(count).collect();
         if !plans.is_empty() {
+            if !is_strict {
+                tracing::debug!("cuDNN has no exact and repeatable engine for {call:?}: {cause}");
+            }
             return Ok(plans);
         }
     }
-    Err(format!("cuDNN has no engine for {call:?}"))
+    Err(format!("cuDNN has no engine for {call:?}: {cause}"))
+}
+
+/// This many configurations of engines, best first, followed by the descriptors that they refer to.
+fn suggest(
+    handle: sys::cudnnHandle_t,
+    call: Call,
+    mode: cudnnBackendHeurMode_t,
+) -> Result<(Rc<Vec<Descriptor>>, usize), String> {
+    let (graph, parts) = describe(handle, call)?;
+    let heuristic = Descriptor::new(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)?
+        .with(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, &[graph.raw()])?
+        .with(CUDNN_ATTR_ENGINEHEUR_MODE, &[mode])?
+        .finish()?;
+    let configs: Vec<_> =
+        (0..SUGGESTIONS).map(|_| Descriptor::new(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR)).collect::<Result<_, _>>()?;
+    let found = heuristic
+        .get(CUDNN_ATTR_ENGINEHEUR_RESULTS, &mut configs.iter().map(Descriptor::raw).collect::<Vec<_>>())?
+        .len();
+    Ok((Rc::new(configs.into_iter().chain([heuristic, graph]).chain(parts).collect()), found))
 }
 
 /// Whether an engine sums in f32, gives the same result each time, and need not be compiled first.
