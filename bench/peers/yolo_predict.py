@@ -11,6 +11,7 @@ import time
 
 import torch
 import torchvision
+
 from dense_step import Yolo
 
 FIELDS = 8

@@ -113,7 +113,7 @@ impl Graphs {
         };
         // The last attempt does without a branch, in case that is what fails.
         let is_last = signature.as_ref().is_none_or(|signature| self.failures.get(signature) >= Some(&(ATTEMPTS - 1)));
-        let (client, branches) = (self.client.clone(), !is_last && std::env::var_os("SF_NO_ASIDE").is_none());
+        let (client, branches) = (self.client.clone(), !is_last);
         let mut attempt = |is_recorded| {
             let mut run = || catch_unwind(AssertUnwindSafe(|| work(Arrays::from_gpu(inputs.clone())).map(to_gpu)));
             if branches { aside::with_branch(&client, is_recorded, run) } else { (run(), true) }

@@ -74,9 +74,7 @@ fn card_of(tensor: &CubeTensor) -> Option<usize> {
 
 /// Whether cuBLAS takes it: a 1×1 convolution of stride 1 is a plain matrix product.
 fn suits_blas(geometry: Geometry) -> bool {
-    (&geometry.kernel[1..3], geometry.stride, geometry.padding) == (&[1, 1], 1, 0)
-        && Installation::get().cublas.is_ok()
-        && std::env::var_os("SF_NO_BLAS").is_none()
+    (&geometry.kernel[1..3], geometry.stride, geometry.padding) == (&[1, 1], 1, 0) && Installation::get().cublas.is_ok()
 }
 
 fn multiply_matrices(card: usize, call: cublas::Call, [left, right, result]: [&CubeTensor; 3]) {

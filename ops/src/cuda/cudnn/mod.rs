@@ -63,39 +63,7 @@ impl Dnn {
         check(unsafe { sys::cudnnSetStream(handle, lane.0.cast()) })?;
         let plan = match self.plans.entry(call) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => {
-                let started = std::time::Instant::now();
-                let tries: usize = std::env::var("SF_TRIES").ok().and_then(|n| n.parse().ok()).unwrap_or(1);
-                let mut plans = plans(handle, call, tries)?;
-                let planned = started.elapsed();
-                let mut best = 0;
-                if std::env::var_os("SF_TRIES").is_some() {
-                    let mut times = Vec::new();
-                    for plan in &plans {
-                        let workspace = scratch.of(lane, plan.scratch)?;
-                        let time = |n: u32| {
-                            let start = std::time::Instant::now();
-                            for _ in 0..n {
-                                plan.execute(handle, buffers, workspace).unwrap();
-                            }
-                            unsafe { cudarc::driver::result::stream::synchronize(lane.0).unwrap() };
-                            start.elapsed().as_micros() as u32 / n
-                        };
-                        time(1);
-                        times.push(time(10));
-                    }
-                    best = (0..times.len()).min_by_key(|i| times[*i]).unwrap();
-                    eprintln!(
-                        "PLAN {:?} {:?} {:?} s{} {planned:.0?} {:.0?} {times:?}",
-                        call.product,
-                        call.geometry.input.array(),
-                        call.geometry.kernel,
-                        call.geometry.stride,
-                        started.elapsed()
-                    );
-                }
-                place.insert(plans.swap_remove(best))
-            }
+            Entry::Vacant(place) => place.insert(choose(handle, call)?),
         };
         plan.execute(handle, buffers, scratch.of(lane, plan.scratch)?)
     }
@@ -123,8 +91,8 @@ impl Plan {
     }
 }
 
-/// The first `count` of cuDNN's suggestions that suit, of which there is at least one.
-fn plans(handle: sys::cudnnHandle_t, call: Call, count: usize) -> Result<Vec<Plan>, String> {
+/// The first of cuDNN's suggestions that suits. They are not timed, so that every run makes the same choice.
+fn choose(handle: sys::cudnnHandle_t, call: Call) -> Result<Plan, String> {
     use cudnnBackendHeurMode_t::{CUDNN_HEUR_MODE_A as FASTEST, CUDNN_HEUR_MODE_FALLBACK as GENERAL};
     let mut cause = "it suggests none".to_owned();
     for (mode, is_strict) in [(FASTEST, true), (GENERAL, true), (FASTEST, false), (GENERAL, false)] {
@@ -133,13 +101,13 @@ fn plans(handle: sys::cudnnHandle_t, call: Call, count: usize) -> Result<Vec<Pla
             true => Ok(None),
             false => Plan::new(handle, config, &sources).map(Some),
         };
-        let plans = sources[..found].iter().filter_map(|config| plan(config).map_err(|error| cause = error).ok()?);
-        let plans: Vec<Plan> = plans.filter(|plan| plan.scratch <= MAX_SCRATCH).take(count).collect();
-        if !plans.is_empty() {
+        let mut plans =
+            sources[..found].iter().filter_map(|config| plan(config).map_err(|error| cause = error).ok()?);
+        if let Some(plan) = plans.find(|plan| plan.scratch <= MAX_SCRATCH) {
             if !is_strict {
                 tracing::debug!("cuDNN has no exact and repeatable engine for {call:?}: {cause}");
             }
-            return Ok(plans);
+            return Ok(plan);
         }
     }
     Err(format!("cuDNN has no engine for {call:?}: {cause}"))
@@ -168,21 +136,17 @@ fn suggest(
 fn is_sound(config: &Descriptor) -> Result<bool, String> {
     let engine = Descriptor::new(CUDNN_BACKEND_ENGINE_DESCRIPTOR)?;
     config.get(CUDNN_ATTR_ENGINECFG_ENGINE, &mut [engine.raw()])?;
-    let mut unwanted = [
+    let unwanted = [
         CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC,
         CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION,
         CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS,
     ]
     .map(|note| Note(note as u32));
-    if std::env::var_os("SF_ANY").is_some() {
-        unwanted[0] = unwanted[1];
-    }
+
     let compiled = Behaviour(sys::cudnnBackendBehaviorNote_t::CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION as u32);
     let is_exact =
         !engine.get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, &mut [Note(0); 32])?.iter().any(|note| unwanted.contains(note));
-    if std::env::var_os("SF_RTC").is_some() {
-        return Ok(is_exact);
-    }
+
     Ok(is_exact && !engine.get(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, &mut [Behaviour(0); 32])?.contains(&compiled))
 }
 
