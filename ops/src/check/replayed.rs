@@ -13,6 +13,8 @@ const STEPS: u64 = 8;
 const BAD_STEP: u64 = 5;
 const SPEC: UpdateSpec =
     UpdateSpec { rule: Rule::Sgd { momentum: 0.9 }, rate_scale: 1.0, weight_decay: 0.01, averaged: true };
+/// With this width no map fills its padded buffer, so that a stock op shows if it is given the wrong end.
+const WIDTH: usize = 9;
 const SIDES: [usize; 2] = [3, 1];
 
 struct Network {
@@ -70,7 +72,7 @@ pub fn steps(side: &Side, replayed: bool) -> Vec<Vec<f32>> {
     };
     let (mut replays, mut results) = (Replays::default(), Vec::new());
     for step in 0..STEPS {
-        let shape = [2, 10 + step as usize % 2 * 4, 9, CHANNELS];
+        let shape = [2, 10 + step as usize % 2 * 4, WIDTH, CHANNELS];
         let mut input = side.numbers(shape.iter().product(), 10 + step);
         if step == BAD_STEP {
             input[3] = f32::NAN;

@@ -88,8 +88,8 @@ pub fn dims(map: &CubeTensor) -> Dims {
 
 /// The bytes of a dense `tensor` and no more. A kernel takes a buffer's length from these.
 pub fn exact(tensor: &CubeTensor) -> Handle {
-    let spare = tensor.handle.size_in_used() - (count(tensor) * tensor.dtype.size()) as u64;
-    tensor.handle.clone().offset_end(spare)
+    let spare = tensor.handle.size_in_used().checked_sub((count(tensor) * tensor.dtype.size()) as u64);
+    tensor.handle.clone().offset_end(spare.expect("a tensor's buffer holds all its values"))
 }
 
 fn arg(tensor: &CubeTensor) -> BufferArg {

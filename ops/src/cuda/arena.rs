@@ -51,6 +51,10 @@ impl Arena {
         *self = arena;
         (result, trace)
     }
+
+    pub fn bindings(&self) -> impl Iterator<Item = BufferBinding> {
+        self.buffers.iter().map(|buffer| buffer.clone().binding())
+    }
 }
 
 impl Scope {
@@ -65,10 +69,16 @@ impl Scope {
             let new = client.empty(bytes as usize);
             // The wait also settles the count of its holders, by which a buffer is known to be free.
             client.check([&new]).ok()?;
-            buffers.push(new);
+            buffers.push(whole(new));
             Some(buffers.len() - 1)
         })
     }
+}
+
+/// All of the buffer. Even a new handle leaves out the padding at its end, and offsets add up.
+fn whole(mut handle: Handle) -> Handle {
+    (handle.offset_start, handle.offset_end) = (None, None);
+    handle
 }
 
 pub fn allocate(client: &Client, bytes: usize) -> Handle {
@@ -103,9 +113,8 @@ pub fn is_sole(tensor: &CubeTensor) -> bool {
             return false;
         };
         arena.buffers.remove(index);
-        let (is_sole, mut whole) = (tensor.can_mut(), tensor.handle.clone());
-        (whole.offset_start, whole.offset_end) = (None, None);
-        arena.buffers.insert(index, whole);
+        let is_sole = tensor.can_mut();
+        arena.buffers.insert(index, whole(tensor.handle.clone()));
         is_sole
     })
 }

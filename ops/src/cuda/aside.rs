@@ -84,7 +84,11 @@ thread_local! {
 impl Branch {
     /// Changes the recording, if this is one, and notes a failure to.
     fn steer(&mut self, change: impl FnOnce(CUstream) -> Option<Tips> + Send + 'static) -> Tips {
-        let tips = if self.is_recorded { queue::ask(&self.client, change) } else { Some(Tips::default()) };
+        // A first run waits here too. When a buffer is seen to be free depends on these waits, and a recording has
+        // only the buffers that the first run needed.
+        let is_recorded = self.is_recorded;
+        let tips =
+            queue::ask(&self.client, move |stream| if is_recorded { change(stream) } else { Some(Tips::default()) });
         self.is_broken |= tips.is_none();
         tips.unwrap_or_default()
     }

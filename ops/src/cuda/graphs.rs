@@ -149,7 +149,8 @@ impl Graphs {
             _ if !is_sound => "the driver does not take its branch".to_owned(),
             _ => "it does what a graph cannot, such as reading from the device".to_owned(),
         };
-        queue::absolve(&self.client, recorded.state);
+        // The other graphs use the arena too, and would meet the failure there.
+        queue::absolve(&self.client, recorded.state.into_iter().chain(self.arena.bindings()).collect());
         self.count_failure(signature, &cause);
         Ok(readback)
     }

@@ -56,6 +56,11 @@ pub fn index(path: &Path, watch: &Watch) -> Result<Dataset, Error> {
     Ok(dataset)
 }
 
+/// The people of `dataset`, which is at `path`, divided as `settings` ask.
+pub fn split(dataset: &data::Dataset, path: &Path, settings: &Settings) -> Result<data::Splits, Error> {
+    dataset.split(&settings.split_options()).map_err(|cause| Error::refused(format!("{}: {cause}", path.display())))
+}
+
 /// A digest of the names of all people in `splits`, however they are divided.
 fn fingerprint(split: &data::SavedSplit) -> String {
     let mut names: Vec<&String> = split.train.iter().chain(&split.validation).chain(&split.test).collect();
@@ -84,7 +89,7 @@ impl Corpus {
         let (mut corpus, mut scored) = (Self::default(), None);
         for (number, source) in settings.data.sources.iter().chain(&settings.data.val).enumerate() {
             let dataset = index(&source.path, watch)?;
-            let splits = dataset.split(&settings.split_options()).map_err(Error::refused)?;
+            let splits = split(&dataset, &source.path, settings)?;
             corpus.warnings.extend(dataset.report.warnings());
             let lists = [&splits.saved.train, &splits.saved.validation, &splits.saved.test];
             let is_validated = number >= settings.data.sources.len();

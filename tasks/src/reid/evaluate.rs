@@ -60,7 +60,7 @@ pub fn evaluate(
     let run = run_of(model);
     let Opened { embedder, settings, context, changes } = inference::open(model, adjust, watch)?;
     let dataset = corpus::index(data, watch)?;
-    let mut splits = dataset.split(&settings.split_options()).map_err(Error::refused)?;
+    let mut splits = corpus::split(&dataset, data, &settings)?;
     let saved = Provenance::of(run)?.and_then(|run| corpus::saved_split(&run, data, &splits.saved));
     if let Some((saved, _)) = &saved {
         if let Some(key) = changes.iter().find(|key| ["train.seed", "data.test_share"].contains(&key.as_str())) {
