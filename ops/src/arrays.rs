@@ -11,7 +11,7 @@ pub struct Arrays(Vec<Option<Array>>);
 enum Array {
     Host(TensorData),
     #[cfg(feature = "cuda")]
-    Gpu(crate::cube::CubeTensor),
+    Gpu(Box<crate::cube::CubeTensor>),
 }
 
 impl Arrays {
@@ -31,7 +31,7 @@ impl Arrays {
         match self.take(place) {
             Array::Host(data) => upload(data, device),
             #[cfg(feature = "cuda")]
-            Array::Gpu(tensor) => crate::cube::from_gpu(tensor),
+            Array::Gpu(tensor) => crate::cube::from_gpu(*tensor),
         }
     }
 
@@ -40,7 +40,7 @@ impl Arrays {
         match self.take(place) {
             Array::Host(data) => upload(data, device),
             #[cfg(feature = "cuda")]
-            Array::Gpu(tensor) => Tensor::from_primitive::<burn_cubecl::CubeBackend>(tensor),
+            Array::Gpu(tensor) => Tensor::from_primitive::<burn_cubecl::CubeBackend>(*tensor),
         }
     }
 
@@ -64,7 +64,7 @@ fn upload<const D: usize, K: Basic>(data: TensorData, device: &Device) -> Tensor
 #[cfg(feature = "cuda")]
 impl Arrays {
     pub(crate) fn from_gpu(tensors: Vec<crate::cube::CubeTensor>) -> Self {
-        Self(tensors.into_iter().map(|tensor| Some(Array::Gpu(tensor))).collect())
+        Self(tensors.into_iter().map(|tensor| Some(Array::Gpu(Box::new(tensor)))).collect())
     }
 
     /// The arrays if all are still on the host.

@@ -21,7 +21,7 @@ fn main() {
     for (model, count) in [("yolov3-tiny", 8_700_000), ("yolov3", 61_500_000)] {
         let gradients: Vec<Tensor<1>> = (0..8).map(|_| Tensor::ones([count], &Device::flex())).collect();
         let start = Instant::now();
-        gradients.iter().for_each(|gradient| drop(surefoot_ops::sum_squares(gradient.clone())));
+        gradients.iter().for_each(|gradient| drop(surefoot_ops::sum_squares([gradient.clone()], &Device::flex())));
         println!("the finite check of {model}: {:.1} ms", start.elapsed().as_secs_f64() * 1e3 / gradients.len() as f64);
     }
 }

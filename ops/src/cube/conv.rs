@@ -83,11 +83,12 @@ pub fn input_gradient(
     let (gradient, kernel) = (recast(gradient, dims(weights).batch, weights.dtype), dims(weights).array());
     let geometry = Geometry::new(Dims { channels: kernel[3], ..input }, kernel, spec);
     #[cfg(feature = "cuda")]
-    let earlier = match earlier.map(|earlier| crate::cuda::add_input_gradient(geometry, [&gradient, weights], earlier))
-    {
-        Some(Ok(sum)) => return sum,
-        other => other.and_then(Result::err),
-    };
+    let mut earlier = earlier;
+    #[cfg(feature = "cuda")]
+    if let Some(sum) = crate::cuda::add_input_gradient(geometry, [&gradient, weights], &mut earlier) {
+        return sum;
+    }
+
     let result = recast(multiply(Product::InputGradient, geometry, &gradient, weights), input.channels, dtype);
     earlier.into_iter().fold(result, CubeBackend::float_add)
 }

@@ -53,7 +53,11 @@ impl Sizes {
         let x = pixel % self.width + self.padding - place % self.kernel_width;
         let (row, column) = (y / self.stride, x / self.stride);
         let mut value = 0f32;
-        if y % self.stride == 0 && x % self.stride == 0 && row < self.output_height && column < self.output_width {
+        if y.is_multiple_of(self.stride)
+            && x.is_multiple_of(self.stride)
+            && row < self.output_height
+            && column < self.output_width
+        {
             let at = (line / self.height * self.output_height + row) * self.output_width + column;
             value = f32::cast_from(gradient[at * self.outputs + tap % self.outputs]);
         }
@@ -77,7 +81,7 @@ fn product_kernel<F: Float, O: Float>(
     #[define(F, O)] _elements: [ElemType; 2],
 ) {
     let unit = UNIT_POS as usize;
-    let (across, down) = ((columns + SIDE - 1) / SIDE, (rows + SIDE - 1) / SIDE);
+    let (across, down) = (columns.div_ceil(SIDE), rows.div_ceil(SIDE));
     let (top, side, part) = (CUBE_POS / across % down * SIDE, CUBE_POS % across * SIDE, CUBE_POS / (across * down));
     let end = min((part + 1) * cut, depth);
     // One spare value in each line spreads a tile over the banks.

@@ -60,7 +60,7 @@ pub struct Share {
 #[cube]
 pub fn share(tiles: &Tiles, #[comptime] backwards: bool) -> Share {
     let unit = UNIT_POS as usize;
-    let across = (tiles.width + tiles.columns - 1) / tiles.columns;
+    let across = tiles.width.div_ceil(tiles.columns);
     let step = THREADS / tiles.columns;
     let mut run = CUBE_POS / across;
     if backwards {

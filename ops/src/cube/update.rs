@@ -34,7 +34,7 @@ fn squares_kernel<N: Size>(
     #[unroll]
     for which in 0..tensors.len() {
         let values = &tensors[which];
-        let end = start + select(which < present, (values.len() + SQUARED - 1) / SQUARED, 0usize);
+        let end = start + select(which < present, values.len().div_ceil(SQUARED), 0usize);
         if CUBE_POS >= start && CUBE_POS < end {
             let first = (CUBE_POS - start) * SQUARED;
             for index in range_stepped(first + UNIT_POS as usize, min(first + SQUARED, values.len()), THREADS) {
@@ -79,6 +79,7 @@ fn decide_kernel(
 ) {
     let (rate, norm) = (evidence[0], evidence[1].sqrt() / batches);
     let mut sum = rate + norm;
+    #[allow(clippy::needless_range_loop, reason = "a kernel cannot skip through an iterator")]
     for index in 2..evidence.len() {
         sum += evidence[index];
     }
@@ -166,7 +167,7 @@ fn update_kernel(
     for which in 0..gradients.len() {
         let (weights, state, gradient) = (&mut all_weights[which], &mut states[which], &gradients[which]);
         let count = gradient.len();
-        let end = start + select(which < present, (count + UPDATED - 1) / UPDATED, 0usize);
+        let end = start + select(which < present, count.div_ceil(UPDATED), 0usize);
         if open && CUBE_POS >= start && CUBE_POS < end {
             let first = (CUBE_POS - start) * UPDATED;
             for index in range_stepped(first + UNIT_POS as usize, min(first + UPDATED, count), THREADS) {

@@ -121,14 +121,14 @@ pub fn multiply(product: Product, geometry: Geometry, left: &CubeTensor, right: 
     Some(result)
 }
 
-/// Adds a convolution's input gradient to the `earlier` one in the same pass, or gives that back if it cannot.
+/// Adds a convolution's input gradient to the `earlier` one in the same pass, or leaves that if it cannot.
 pub fn add_input_gradient(
     geometry: Geometry,
     [gradient, weights]: [&CubeTensor; 2],
-    earlier: CubeTensor,
-) -> Result<CubeTensor, CubeTensor> {
-    let fits = (dims(&earlier), earlier.dtype) == (geometry.input, gradient.dtype) && geometry.input.count() > 0;
-    let Some(card) = card_of(gradient).filter(|_| fits && suits_blas(geometry)) else { return Err(earlier) };
+    earlier: &mut Option<CubeTensor>,
+) -> Option<CubeTensor> {
+    let card = card_of(gradient).filter(|_| suits_blas(geometry) && geometry.input.count() > 0)?;
+    let earlier = earlier.take_if(|earlier| (dims(earlier), earlier.dtype) == (geometry.input, gradient.dtype))?;
     let sum = if earlier.is_contiguous() && arena::is_sole(&earlier) { earlier } else { copy(earlier) };
     let call = cublas::Call {
         product: Product::InputGradient,
@@ -138,5 +138,5 @@ pub fn add_input_gradient(
         adds: true,
     };
     multiply_matrices(card, call, [gradient, weights, &sum]);
-    Ok(sum)
+    Some(sum)
 }

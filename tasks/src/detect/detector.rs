@@ -45,6 +45,7 @@ impl Stretch {
         Size::new(self.side, self.side)
     }
 
+    #[cfg(feature = "train")]
     pub fn apply(self, picture: &Picture) -> Prepared {
         Prepared { pixels: picture.resized(self.size(), self.filter).into_pixels(), original: picture.size() }
     }

@@ -16,7 +16,9 @@ use crate::optimiser::Optimiser;
 use crate::schedule::Timetable;
 use crate::{Context, Loader, Readers, SampleId, Skip, Status, Task, TrainConfig, TrainError, memory};
 
-pub fn prepare<T: Task>(training: Training<T>, total: u64) -> Result<(Session<T>, Trainee<T>, Loader<T>), TrainError> {
+type Prepared<T> = (Session<T>, Trainee<T>, Loader<T>);
+
+pub fn prepare<T: Task>(training: Training<T>, total: u64) -> Result<Prepared<T>, TrainError> {
     let Training { task, config, runtime, device, precision, folder, papers, watch } = training;
     let (mut readers, device) = (Readers::beside(&device, &runtime, &watch), device.without_autodiff());
     if task.batches_per_epoch() == 0 {
