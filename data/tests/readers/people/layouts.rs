@@ -119,7 +119,10 @@ fn people_shared_with_training_are_flagged_in_the_test_and_unfit_for_validation(
 #[test]
 fn what_is_not_one_whole_dataset_is_refused() {
     assert_refused(&folder_of(["cuhk-03.mat"]), "no re-identification dataset");
-    assert_refused(&folder_of(["photos/1.jpg", "photos/2.jpg"]), "no re-identification dataset");
+    assert_refused(&folder_of(["1.jpg", "2.jpg"]), "no re-identification dataset");
+    // A lone folder of images is one person, and is refused as that.
+    let one_person = open(&folder_of(["photos/1.jpg", "photos/2.jpg"]));
+    assert_fails(one_person.split(&SplitOptions::default()), "need 2 identities each, but there are 1 in all");
     assert_refused(&folder_of(&MARKET[..3]), "has no gallery");
     assert_refused(&folder_of(&MARKET[3..]), "has no query");
     assert_refused(&folder_of(["a/train/x/1.jpg", "b/train/x/1.jpg"]), "are both datasets");
