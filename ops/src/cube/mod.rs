@@ -34,7 +34,7 @@ const AXIS: usize = 65_535;
 pub fn cache_kernels() {
     let mut config = CubeClRuntimeConfig::default().override_from_env();
     if let Some(folder) = crate::devices::cache_folder() {
-                // wgpu leaves caching to the driver, and a build for it alone lacks the setting.
+        // wgpu leaves caching to the driver, and a build for it alone lacks the setting.
         #[cfg(feature = "cuda")]
         {
             config.compilation.cache = true;
