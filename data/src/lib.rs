@@ -5,6 +5,7 @@
 //! [`reid`] reads, samples and augments images of people for re-identification. Nothing here knows about tensors.
 
 pub mod augment;
+pub mod cloud;
 pub mod detection;
 pub mod draw;
 mod error;
@@ -14,6 +15,7 @@ pub mod npy;
 pub mod picture;
 pub mod random;
 pub mod reid;
+pub mod segment;
 pub mod synthetic;
 
 pub use geometry::{Detection, Object, Rect, Size, WeightedBox, shape_iou};
