@@ -29,6 +29,7 @@ pub mod portable;
 mod readback;
 mod replay;
 pub mod slots;
+pub mod sparse;
 mod spec;
 #[cfg(test)]
 mod tests;

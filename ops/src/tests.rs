@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::check::{Case, Side, compare};
+use crate::check::{Case, Linking, Side, compare};
 use crate::cpu::InstructionSet;
 
 fn cpu() -> Side {
@@ -52,6 +52,17 @@ proptest! {
     #[test]
     fn winograd_convolution_matches(batch in 1..7usize, height in 1..19usize, width in 1..19usize, inputs in 1..4usize, outputs in 1..6usize) {
         assert_holds(conv_case([batch, height, width, 16 * inputs], 16 * outputs, 3, 1), Precision::F32);
+    }
+
+    #[test]
+    fn sparse_convolution_matches(kind in 0..Linking::ALL.len(), points in 30..600usize, channels in [1..50usize, 1..50usize], bf16: bool) {
+        let precision = if bf16 { Precision::Bf16 } else { Precision::F32 };
+        assert_holds(Case::SparseConv { linking: Linking::ALL[kind], points, channels }, precision);
+    }
+
+    #[test]
+    fn blends_and_maxima_match(rows in 3..200usize, channels in 1..40usize) {
+        assert_holds(Case::Rows { rows, channels }, Precision::F32);
     }
 
     #[test]

@@ -48,7 +48,7 @@ fn typed(buffer: Buffer, shape: impl Into<Shape>, dtype: DType) -> FlexTensor {
     FlexTensor::new(bytes, Layout::contiguous(shape), dtype)
 }
 
-fn tensor(buffer: Buffer, shape: impl Into<Shape>) -> FlexTensor {
+pub(super) fn tensor(buffer: Buffer, shape: impl Into<Shape>) -> FlexTensor {
     typed(buffer, shape, DType::F32)
 }
 
@@ -67,19 +67,19 @@ pub fn from_flex<const D: usize>(tensor: FlexTensor) -> Tensor<D> {
 }
 
 /// A tensor whose storage is exactly its values, in order.
-struct Dense(FlexTensor);
+pub(super) struct Dense(pub FlexTensor);
 
 impl Dense {
-    fn new(tensor: FlexTensor) -> Self {
+    pub fn new(tensor: FlexTensor) -> Self {
         // By value, so that the result is the only owner if `tensor` was, and can be changed in place.
         Self(tensor.to_contiguous())
     }
 
-    fn values(&self) -> &[f32] {
+    pub fn values(&self) -> &[f32] {
         self.0.storage()
     }
 
-    fn values_mut(&mut self) -> &mut [f32] {
+    pub fn values_mut(&mut self) -> &mut [f32] {
         if !self.0.is_unique() {
             let mut copy = Buffer::new(self.values().len());
             copy.copy_from_slice(self.values());
@@ -102,7 +102,7 @@ impl Dense {
 }
 
 impl Channels<Dense> {
-    fn values(&self) -> norm::Channels<'_> {
+    pub(super) fn values(&self) -> norm::Channels<'_> {
         let [gain, bias, mean, variance] = [&self.gain, &self.bias, &self.mean, &self.variance].map(Dense::values);
         norm::Channels { gain, bias, mean, variance }
     }

@@ -5,9 +5,13 @@
 mod autodiff;
 #[cfg(feature = "cube")]
 mod cube;
+#[cfg(feature = "cube")]
+mod cube_rows;
 mod flex;
+mod flex_rows;
 #[cfg(feature = "cube")]
 mod losses;
+mod rows;
 
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Backend, backend_extension};
@@ -15,7 +19,10 @@ use burn::backend::{Backend, backend_extension};
 use burn::tensor::DType;
 pub use flex::{best_overlap, conv_norm, from_flex, sum_squares, to_flex, update};
 
-use crate::{ConvSpec, Dims, NormSpec, PixelScale, PoolSpec};
+pub use flex_rows::sparse_conv_norm;
+
+use crate::sparse::{Blend, Links, Segments};
+use crate::{ConvSpec, Dims, NormSpec, PixelScale, PoolSpec, Precision};
 
 /// What a norm has for each channel.
 #[derive(Clone, Debug)]
@@ -116,6 +123,47 @@ pub trait LayerGradients: Layers {
     ) -> FloatTensor<Self>;
 
     fn upsample_join_gradients(gradient: FloatTensor<Self>, coarse: Dims) -> (FloatTensor<Self>, FloatTensor<Self>);
+}
+
+/// Ops on rows of features that have a gradient.
+#[backend_extension(Autodiff, Flex, Cube: cfg(feature = "cube"))]
+pub trait Rows: Backend {
+    fn sparse_conv(
+        input: FloatTensor<Self>,
+        weights: FloatTensor<Self>,
+        links: Links,
+        precision: Precision,
+    ) -> FloatTensor<Self>;
+
+    fn blend(input: FloatTensor<Self>, blend: Blend) -> FloatTensor<Self>;
+
+    fn segment_max(input: FloatTensor<Self>, segments: Segments) -> FloatTensor<Self>;
+}
+
+/// What a backend adds so that [`Rows`] can be differentiated on it.
+pub trait RowGradients: Rows {
+    /// The gradient at an input of this `dtype`.
+    fn sparse_input_gradient(
+        gradient: FloatTensor<Self>,
+        weights: FloatTensor<Self>,
+        links: &Links,
+        precision: Precision,
+        dtype: DType,
+    ) -> FloatTensor<Self>;
+
+    fn sparse_weight_gradient(
+        gradient: FloatTensor<Self>,
+        input: FloatTensor<Self>,
+        links: &Links,
+        precision: Precision,
+    ) -> FloatTensor<Self>;
+
+    fn segment_max_gradient(
+        gradient: FloatTensor<Self>,
+        input: FloatTensor<Self>,
+        output: FloatTensor<Self>,
+        segments: &Segments,
+    ) -> FloatTensor<Self>;
 }
 
 /// Ops without a gradient. Their tensors must be outside autodiff.

@@ -2,7 +2,7 @@
 
 use burn::tensor::{DType, Int, Tensor, TensorData};
 
-use super::{Side, replayed};
+use super::{Linking, Side, replayed, sparse};
 use crate::slots::WANTED;
 use crate::{self as ops, Activation, CommitSpec, ConvSpec, Moments, Norm, PixelScale, PoolSpec, Precision, Residual};
 use crate::{Rule, SlotTargets, UpdateSpec, Updates, portable};
@@ -53,6 +53,17 @@ pub enum Case {
         images: usize,
         slots: usize,
         classes: usize,
+    },
+    /// A sparse convolution from and to these `channels`, alone and with a fixed norm.
+    SparseConv {
+        linking: Linking,
+        points: usize,
+        channels: [usize; 2],
+    },
+    /// A blend, and the maxima of segments.
+    Rows {
+        rows: usize,
+        channels: usize,
     },
     /// A whole commit of parameters with these numbers of values.
     Commit {
@@ -119,8 +130,20 @@ impl Case {
             Self::SlotLoss { images: 3, slots: 507, classes: 20 },
             Self::SlotLoss { images: 1, slots: 15, classes: 1 },
             Self::Commit { counts: vec![300, 7], rule: ADAMW, averaged: true, finite: false },
+            Self::Rows { rows: 150, channels: 32 },
+            Self::Rows { rows: 9, channels: 3 },
             Self::Replay,
         ];
+        let sparse = [
+            (0, 700, [32, 32]),
+            (0, 90, [6, 16]),
+            (0, 300, [96, 72]),
+            (1, 400, [16, 32]),
+            (2, 200, [5, 7]),
+            (4, 500, [64, 32]),
+        ];
+        let sparse =
+            sparse.map(|(kind, points, channels)| Self::SparseConv { linking: Linking::ALL[kind], points, channels });
         let pools = Self::POOLS[..4].iter().map(|spec| Self::Pool { map: [2, 13, 14, 32], spec: *spec });
         let norms = norms.map(|(map, finish)| Self::Norm { map, finish });
         convs
@@ -128,6 +151,7 @@ impl Case {
             .chain(norms)
             .chain(pools)
             .chain(Self::RULES.into_iter().enumerate().map(commit))
+            .chain(sparse)
             .chain(others)
             .collect()
     }
@@ -145,6 +169,7 @@ impl Case {
             Self::LargeMean => 1e-3,
             Self::Norm { .. } | Self::Block { .. } | Self::SlotLoss { .. } => 1e-4,
             Self::Conv { .. } | Self::FoldedNorm { .. } | Self::Bias { .. } | Self::Commit { .. } => 2e-5,
+            Self::SparseConv { .. } | Self::Rows { .. } => 2e-5,
             Self::Pool { .. } | Self::Join { .. } | Self::Pixels { .. } => 1e-6,
         }
     }
@@ -198,6 +223,8 @@ impl Case {
                     (norm_inputs(side, map), side.pick(ops::add_bias as fn(_, _) -> _, portable::add_bias));
                 side.with_gradients([x, bias], |[x, bias]| add_bias(side.as_map(x), bias.flatten(0, 3)))
             }
+            Self::SparseConv { linking, points, channels } => sparse::conv(side, linking, points, channels),
+            Self::Rows { rows, channels } => sparse::rows(side, rows, channels),
             Self::LargeMean => {
                 let [x, rest @ ..] = norm_inputs(side, [4, 40, 40, 3]);
                 vec![Side::values(batch_norm(x + side.pick(3000.0, 0.0), norm(side, rest, [0, 0])).1.unbiased_variance)]

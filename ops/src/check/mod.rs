@@ -5,6 +5,7 @@
 mod cases;
 mod replayed;
 mod side;
+mod sparse;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -14,6 +15,7 @@ use serde::Serialize;
 use crate::{Precision, devices};
 pub use cases::Case;
 pub(crate) use side::Side;
+pub use sparse::Linking;
 
 /// How one case went.
 #[derive(Clone, Debug, Serialize)]

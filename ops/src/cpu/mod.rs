@@ -13,6 +13,7 @@ pub mod pointwise;
 mod product;
 pub mod resample;
 pub mod simd;
+pub mod sparse;
 pub mod threads;
 pub mod update;
 mod winograd;

@@ -25,67 +25,109 @@ pub struct Product {
     pub ahead: (*const f32, usize),
 }
 
+/// How a product finds its operands. The linked ways take pairs of a source and a target.
+const STEPPED: u8 = 0;
+const LINKED_ROWS: u8 = 1;
+const LINKED_DEPTH: u8 = 2;
+
 impl Product {
     /// # Safety
     /// The three matrices must be valid for their shapes, and nobody else may touch `output`.
     #[inline(never)]
     pub unsafe fn run<V: Vector>(&self, precision: Precision) {
+        self.in_precision::<V, STEPPED>(&[], precision);
+    }
+
+    /// [`run`](Self::run), where row `i` is the left's row `links[i][0]` and the output's row `links[i][1]`.
+    ///
+    /// The left's rows and the panel must be dense.
+    #[inline(never)]
+    pub unsafe fn run_on_rows<V: Vector>(&self, links: &[[u32; 2]], precision: Precision) {
+        self.in_precision::<V, LINKED_ROWS>(links, precision);
+    }
+
+    /// [`run`](Self::run) in f32, where step `k` of the depth is the right's `links[k][0]` and the left's `links[k][1]`.
+    ///
+    /// The left's rows must be neighbours in memory.
+    #[inline(never)]
+    pub unsafe fn run_down_pairs<V: Vector>(&self, links: &[[u32; 2]]) {
+        V::enable(
+            #[inline(always)]
+            || self.tiles::<V, false, LINKED_DEPTH>(links),
+        )
+    }
+
+    #[inline(always)]
+    unsafe fn in_precision<V: Vector, const WAY: u8>(&self, links: &[[u32; 2]], precision: Precision) {
         match precision {
             Precision::F32 => V::enable(
                 #[inline(always)]
-                || self.tiles::<V, false>(),
+                || self.tiles::<V, false, WAY>(links),
             ),
             Precision::Bf16 => V::enable(
                 #[inline(always)]
-                || self.tiles::<V, true>(),
+                || self.tiles::<V, true, WAY>(links),
             ),
         }
     }
 
     #[inline(always)]
-    unsafe fn tiles<V: Vector, const PAIRS: bool>(&self) {
+    unsafe fn tiles<V: Vector, const PAIRS: bool, const WAY: u8>(&self, links: &[[u32; 2]]) {
         let steps = (self.rows.div_ceil(V::TILE_ROWS) * self.depth).max(1);
         let (mut row, mut ahead) = (0, (self.ahead.0.cast::<u8>(), (size_of::<f32>() * self.ahead.1).div_ceil(steps)));
         while row < self.rows {
             // A tile of under four rows waits on its own sums, so the last two share what is left.
             row += match self.rows - row {
-                12.. if V::TILE_ROWS == 12 => self.tile::<V, 12, PAIRS>(row, &mut ahead),
-                8.. if V::TILE_ROWS == 12 => self.tile::<V, 8, PAIRS>(row, &mut ahead),
-                6 | 10.. => self.tile::<V, 6, PAIRS>(row, &mut ahead),
-                5 | 9 => self.tile::<V, 5, PAIRS>(row, &mut ahead),
-                4 | 7 | 8 => self.tile::<V, 4, PAIRS>(row, &mut ahead),
-                3 => self.tile::<V, 3, PAIRS>(row, &mut ahead),
-                _ => self.tile::<V, 1, PAIRS>(row, &mut ahead),
+                12.. if V::TILE_ROWS == 12 => self.tile::<V, 12, PAIRS, WAY>(row, links, &mut ahead),
+                8.. if V::TILE_ROWS == 12 => self.tile::<V, 8, PAIRS, WAY>(row, links, &mut ahead),
+                6 | 10.. => self.tile::<V, 6, PAIRS, WAY>(row, links, &mut ahead),
+                5 | 9 => self.tile::<V, 5, PAIRS, WAY>(row, links, &mut ahead),
+                4 | 7 | 8 => self.tile::<V, 4, PAIRS, WAY>(row, links, &mut ahead),
+                3 => self.tile::<V, 3, PAIRS, WAY>(row, links, &mut ahead),
+                _ => self.tile::<V, 1, PAIRS, WAY>(row, links, &mut ahead),
             };
         }
     }
 
     /// Computes `ROWS` rows from `first`, and returns their number.
     #[inline(always)]
-    unsafe fn tile<V: Vector, const ROWS: usize, const PAIRS: bool>(
+    unsafe fn tile<V: Vector, const ROWS: usize, const PAIRS: bool, const WAY: u8>(
         &self,
         first: usize,
+        links: &[[u32; 2]],
         ahead: &mut (*const u8, usize),
     ) -> usize {
-        let output = self.output.add(first * self.output_pitch);
+        let linked = |at: usize, side: usize| links.get_unchecked(at)[side] as usize;
         let mut sums = [[V::splat(0.0); 2]; ROWS];
-        let (mut left, mut right) = (self.left.add(first * self.left_row_step), self.right);
-        for _ in 0..self.depth {
+        let mut starts = [0; ROWS];
+        for (row, start) in starts.iter_mut().enumerate() {
+            *start = self.left_row_step * if WAY == LINKED_ROWS { linked(first + row, 0) } else { row };
+        }
+        let top = self.left.add(if WAY == LINKED_ROWS { 0 } else { first * self.left_row_step });
+        let (mut left, mut right) = (top, self.right);
+        for step in 0..self.depth {
+            if WAY == LINKED_DEPTH {
+                left = top.add(linked(step, 1) * self.left_depth_step);
+                right = self.right.add(linked(step, 0) * self.right_pitch);
+            }
             let columns = [V::load(right), V::load(right.add(V::LANES))];
             for (row, sums) in sums.iter_mut().enumerate() {
-                let value = V::splat(*left.add(row * self.left_row_step));
+                let value = V::splat(*left.add(if WAY == LINKED_DEPTH { row } else { starts[row] }));
                 for (sum, column) in sums.iter_mut().zip(columns) {
                     *sum = if PAIRS { value.dot_pairs(column, *sum) } else { value.mul_add(column, *sum) };
                 }
             }
-            V::prefetch(ahead.0.cast());
-            ahead.0 = ahead.0.wrapping_add(ahead.1);
-            left = left.wrapping_add(self.left_depth_step);
-            right = right.wrapping_add(self.right_pitch);
+            if WAY == STEPPED {
+                V::prefetch(ahead.0.cast());
+                ahead.0 = ahead.0.wrapping_add(ahead.1);
+            }
+            left = left.wrapping_add(if WAY == LINKED_ROWS { 1 } else { self.left_depth_step });
+            right = right.wrapping_add(if WAY == LINKED_ROWS { V::PANEL } else { self.right_pitch });
         }
         for (row, sums) in sums.into_iter().enumerate() {
+            let target = if WAY == LINKED_ROWS { linked(first + row, 1) } else { first + row };
             for (half, sum) in sums.into_iter().enumerate() {
-                let place = output.add(row * self.output_pitch + half * V::LANES);
+                let place = self.output.add(target * self.output_pitch + half * V::LANES);
                 if self.accumulate { sum.add(V::load(place)) } else { sum }.store(place);
             }
         }

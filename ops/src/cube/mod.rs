@@ -9,6 +9,8 @@ pub mod norm;
 pub mod pointwise;
 mod product;
 pub mod resample;
+pub mod rows;
+pub mod sparse;
 mod tiles;
 pub mod update;
 
