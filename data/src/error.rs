@@ -226,6 +226,15 @@ pub enum DataError {
         example: String,
     },
 
+    /// LiDAR data cannot be used as it is.
+    #[error("{}: {problem}", path.display())]
+    UnusableSweeps {
+        /// The dataset's folder, or one of its files.
+        path: PathBuf,
+        /// The cause and the remedy.
+        problem: String,
+    },
+
     /// The identities cannot be divided as asked. The message gives the cause and the remedy.
     #[error("the dataset cannot be split: {0}")]
     Unsplittable(String),

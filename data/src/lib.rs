@@ -11,6 +11,7 @@ pub mod draw;
 mod error;
 mod files;
 pub mod geometry;
+pub mod lidar;
 pub mod npy;
 pub mod picture;
 pub mod random;

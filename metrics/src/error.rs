@@ -26,6 +26,21 @@ pub enum MetricError {
         /// The number of classes that the evaluator was made for.
         class_count: usize,
     },
+    /// No LiDAR frame had a box that counts.
+    #[error(
+        "none of the {frames} evaluated frames has a true box of the model's classes that counts (on KITTI, one of \
+         moderate difficulty); evaluate on a split with labels of those classes"
+    )]
+    NoTrueCuboid {
+        /// How many frames were evaluated.
+        frames: usize,
+    },
+    /// KITTI's protocol was asked of a frame without a camera.
+    #[error("evaluated frame {frame} has no calibration, which KITTI's protocol needs; use the plain protocol")]
+    NoCamera {
+        /// The position of the first such frame, from 0.
+        frame: usize,
+    },
     /// The values could not be cut into features.
     #[error("{values} values do not make whole features of {width}; give the width of the model's embedding")]
     RaggedFeatures {

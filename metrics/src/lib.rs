@@ -7,6 +7,7 @@
 mod curve;
 pub mod detection;
 mod error;
+pub mod lidar;
 pub mod reid;
 
 pub use error::MetricError;

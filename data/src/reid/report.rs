@@ -33,14 +33,14 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub(super) fn add(&mut self, name: &str) {
+    pub(crate) fn add(&mut self, name: &str) {
         self.count += 1;
         if self.examples.len() < MAX_EXAMPLES {
             self.examples.push(name.into());
         }
     }
 
-    pub(super) fn describe(&self, what: &str) -> Option<String> {
+    pub(crate) fn describe(&self, what: &str) -> Option<String> {
         let more = if self.count > self.examples.len() { ", …" } else { "" };
         (self.count > 0).then(|| format!("{what}: {} ({}{more})", self.count, self.examples.join(", ")))
     }

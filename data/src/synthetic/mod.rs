@@ -3,6 +3,7 @@
 mod figures;
 mod people;
 mod shapes;
+mod streets;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -12,6 +13,7 @@ use rayon::prelude::*;
 
 pub use self::people::write_people;
 use self::shapes::{SIDE, Shape};
+pub use self::streets::write_streets;
 use crate::Rect;
 use crate::picture::Picture;
 use crate::random::keyed;

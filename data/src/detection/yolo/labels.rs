@@ -6,6 +6,7 @@ use crate::Rect;
 use crate::detection::draft::Label;
 use crate::detection::files::text;
 use crate::detection::{DataError, Origin};
+use crate::files::fields;
 
 /// No overshoot explains a coordinate of twice the image's size.
 const LEAST_PIXEL_VALUE: f64 = 2.0;
@@ -48,17 +49,7 @@ pub fn read(file: &Path, columns: Columns) -> Result<Vec<Label>, DataError> {
 }
 
 fn numbers(row: &str) -> Result<Vec<f64>, String> {
-    let fields = |commas_separate: bool| {
-        let is_separator = move |c: char| c.is_whitespace() || c == ';' || (commas_separate && c == ',');
-        row.split(is_separator).map(|field| field.trim_matches(['"', ','])).filter(|field| !field.is_empty())
-    };
-    // In `0 0,5 0,5 0,2 0,2` the commas are decimal marks. As separators they would make a polygon of it.
-    let has_decimal_commas = !row.contains('.') && fields(false).count() >= 5;
-    let number = |field: &str| {
-        let parsed = field.parse().or_else(|_| field.replace(',', ".").parse());
-        parsed.map_err(|_| format!("\"{}\" is not a number, and a row is `class cx cy w h`", text::excerpt(field)))
-    };
-    fields(!has_decimal_commas).map(number).collect()
+    fields::split(row, 5).map(|field| fields::number(field, "class cx cy w h")).collect()
 }
 
 fn extent(coordinates: &[f64]) -> Rect {
