@@ -192,3 +192,6 @@ impl Suppression {
         kept
     }
 }
+
+#[cfg(test)]
+mod tests;

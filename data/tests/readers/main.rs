@@ -5,5 +5,6 @@ mod folder;
 mod people;
 mod properties;
 mod splits;
+mod sweeps;
 mod voc;
 mod yolo;

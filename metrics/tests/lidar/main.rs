@@ -1,0 +1,4 @@
+//! The LiDAR metrics, through their public interface.
+
+mod golden;
+mod worked;
