@@ -1,7 +1,7 @@
 //! Random numbers that depend on their keys alone, never on threads, timing or a restart.
 
 use rand::SeedableRng;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64;
 
 /// A small, fast generator whose stream is the same on every platform.
 pub type Random = rand::rngs::Xoshiro256PlusPlus;
@@ -10,29 +10,6 @@ pub type Random = rand::rngs::Xoshiro256PlusPlus;
 pub fn keyed(keys: &[u64]) -> Random {
     let bytes: Vec<u8> = keys.iter().flat_map(|key| key.to_le_bytes()).collect();
     Random::seed_from_u64(xxh3_64(&bytes))
-}
-
-/// Divides `0..count` into those kept and those held out, each ascending, by their names and the seed alone.
-///
-/// With two items or more and a share strictly between 0 and 1, neither part is empty; a lone item is kept.
-pub(crate) fn deal<N: AsRef<str> + Ord>(
-    count: usize,
-    name: impl Fn(usize) -> N,
-    seed: u64,
-    held_out_share: f64,
-) -> [Vec<usize>; 2] {
-    let mut held_out = ((count as f64 * held_out_share).round() as usize).min(count);
-    if held_out_share > 0.0 && held_out_share < 1.0 {
-        held_out = held_out.max(1).min(count.saturating_sub(1));
-    }
-    let mut shuffled: Vec<usize> = (0..count).collect();
-    shuffled.sort_by_cached_key(|&index| {
-        let name = name(index);
-        (xxh3_64_with_seed(name.as_ref().as_bytes(), seed), name)
-    });
-    let mut parts = [shuffled.split_off(held_out), shuffled];
-    parts.iter_mut().for_each(|part| part.sort_unstable());
-    parts
 }
 
 #[cfg(test)]

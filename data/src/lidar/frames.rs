@@ -195,11 +195,12 @@ impl Frames {
         sequences.sort_unstable();
         sequences.dedup();
         if sequences.len() < if self.index.layout == Layout::Once { 2 } else { LEAST_FOLDERS_TO_DEAL } {
-            let name = |frame| format!("{}/{}", self.sequence(frame), self.name(frame));
-            let [kept, held_out] = deal(self.len(), name, seed, held_out_share);
+            let names: Vec<String> =
+                (0..self.len()).map(|frame| format!("{}/{}", self.sequence(frame), self.name(frame))).collect();
+            let [kept, held_out] = deal(&names.iter().map(String::as_str).collect::<Vec<_>>(), seed, held_out_share);
             return (self.subset(kept), self.subset(held_out));
         }
-        let [kept, held_out] = deal(sequences.len(), |place| sequences[place], seed, held_out_share).map(|part| {
+        let [kept, held_out] = deal(&sequences, seed, held_out_share).map(|part| {
             let is_in_part =
                 |frame: &usize| part.binary_search_by_key(&self.sequence(*frame), |&at| sequences[at]).is_ok();
             self.subset((0..self.len()).filter(is_in_part))

@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::indexer::{Indexer, Row};
-use super::sources::{Source, Sources, children, image_sets, subfolder};
+use super::sources::{Source, Sources, children, clouds_in, image_sets, subfolder};
 use super::{DataError, unusable};
-use crate::cloud::is_cloud_file;
 use crate::error::Origin;
-use crate::files::{naming, text, walk};
+use crate::files::{naming, text};
 
 const CLOUDS: [&str; 1] = ["lidar_roof"];
 
@@ -84,15 +83,8 @@ pub fn index(sources: &[Source], is_listed: bool, indexer: &mut Indexer) -> Resu
     Ok(())
 }
 
-fn clouds_in(folder: &Path) -> Result<Vec<PathBuf>, DataError> {
-    let mut clouds = walk::files_under(folder)?;
-    clouds.retain(|file| is_cloud_file(file) && !naming::has_extension(file, "txt"));
-    Ok(clouds)
-}
-
 fn index_labelled(sequence: &str, source: &Source, json: &Path, indexer: &mut Indexer) -> Result<(), DataError> {
-    let document: Document = serde_json::from_reader(text::stream(json, text::MAX_LIST_BYTES)?)
-        .map_err(|cause| DataError::damaged(Origin::whole(json), cause.to_string()))?;
+    let document: Document = text::json(json)?;
     let clouds = if source.exists { clouds_in(&source.cloud)? } else { Vec::new() };
     let clouds: HashMap<&str, &PathBuf> = clouds.iter().map(|cloud| (naming::stem(cloud), cloud)).collect();
     for frame in document.frames {

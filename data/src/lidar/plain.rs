@@ -19,8 +19,7 @@ const FORM: &str = "x y z length width height heading class";
 /// What a cloud, its label file and its row in a list have in common: the path in lower case, without the extension
 /// and without folders such as `points` and `labels`.
 pub fn key(path: &str) -> String {
-    let has_extension = is_cloud_file(Path::new(path)) || naming::has_extension(path.as_ref(), "txt");
-    let path = path.rsplit_once('.').filter(|_| has_extension).map_or(path, |(start, _)| start);
+    let path = path.rsplit_once('.').filter(|_| is_cloud_file(path.as_ref())).map_or(path, |(start, _)| start);
     let (folders, name) = path.trim_end_matches('/').rsplit_once('/').unwrap_or(("", path.trim_end_matches('/')));
     folders.split('/').filter(|folder| is_telling(folder)).chain([name]).collect::<Vec<_>>().join("/").to_lowercase()
 }
@@ -32,21 +31,18 @@ fn is_telling(folder: &str) -> bool {
 }
 
 pub fn find(root: &Path) -> Result<Sources, DataError> {
-    let files = walk::files_under(root)?;
     let is_under = |file: &Path, known: &[&str]| {
         naming::parts(root, naming::parent(file)).any(|folder| naming::is_one_of(folder, known))
     };
-    let (mut texts, mut clouds): (Vec<PathBuf>, Vec<PathBuf>) =
-        files.into_iter().partition(|file| naming::has_extension(file, "txt"));
-    clouds.retain(|file| is_cloud_file(file) && !is_under(file, &LABEL_FOLDERS));
-    if clouds.is_empty() {
-        clouds =
-            texts.extract_if(.., |file| is_under(file, &CLOUD_FOLDERS) && !is_under(file, &LABEL_FOLDERS)).collect();
-    }
+    let mut clouds = sources::clouds_in(root)?;
+    clouds.retain(|file| !is_under(file, &LABEL_FOLDERS));
     // Other tools leave clouds of their own beside such a folder, as OpenPCDet does in `gt_database`.
     if clouds.iter().any(|file| is_under(file, &CLOUD_FOLDERS)) {
         clouds.retain(|file| is_under(file, &CLOUD_FOLDERS));
     }
+    let mut texts = walk::files_under(root)?;
+    let is_cloud = |file: &PathBuf| clouds.binary_search_by_key(&file.as_os_str(), |cloud| cloud.as_os_str()).is_ok();
+    texts.retain(|file| naming::has_extension(file, "txt") && !is_cloud(file));
     let is_list = |file: &PathBuf| {
         is_under(file, &["ImageSets"])
             || (naming::parent(file) == root && naming::usual_split(naming::stem(file)).is_some())

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::{DataError, plain, unusable};
+use crate::cloud;
 use crate::error::Origin;
 use crate::files::naming::{self, ALL};
 use crate::files::{text, walk};
@@ -44,6 +45,13 @@ pub fn subfolder(folder: &Path, names: &[&str]) -> Option<PathBuf> {
     let named =
         |name| children.iter().find(|child| naming::is_one_of(naming::file_name(child), &[name]) && child.is_dir());
     names.iter().copied().find_map(named).cloned()
+}
+
+/// The clouds in a folder and below it. Texts count only where there is no other cloud, as labels are texts too.
+pub fn clouds_in(folder: &Path) -> Result<Vec<PathBuf>, DataError> {
+    let is_text = |file: &PathBuf| naming::has_extension(file, "txt") || naming::has_extension(file, "csv");
+    let (texts, others): (Vec<_>, Vec<_>) = cloud::files_under(folder)?.into_iter().partition(is_text);
+    Ok(if others.is_empty() { texts } else { others })
 }
 
 /// The lists in a folder's `ImageSets`.

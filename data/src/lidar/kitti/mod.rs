@@ -11,9 +11,8 @@ pub use self::camera::{Camera, Road};
 pub use self::label::{Difficulty, Label};
 use super::frames::Notes;
 use super::indexer::{Indexer, Row};
-use super::sources::{Source, Sources, image_sets, subfolder};
+use super::sources::{Source, Sources, clouds_in, image_sets, subfolder};
 use super::{DataError, Surroundings, plain, unusable};
-use crate::cloud::is_cloud_file;
 use crate::files::{naming, walk};
 use crate::{Size, picture};
 
@@ -49,11 +48,9 @@ pub fn find(root: &Path) -> Result<Option<Sources>, DataError> {
 
 fn sources_in(folder: &Path) -> Result<Vec<Source>, DataError> {
     let part = naming::parent(folder);
-    let mut clouds = walk::files_under(folder)?;
-    clouds.retain(|file| is_cloud_file(file) && !naming::has_extension(file, "txt"));
     let mut labels = subfolder(part, &["label_2"]).map_or(Ok(Vec::new()), |labels| walk::files_under(&labels))?;
     labels.retain(|file| naming::has_extension(file, "txt"));
-    plain::pair(clouds, &labels, |file| plain::key(naming::file_name(file)))
+    plain::pair(clouds_in(folder)?, &labels, |file| plain::key(naming::file_name(file)))
 }
 
 /// The folders beside `velodyne`.

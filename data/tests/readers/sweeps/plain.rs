@@ -121,6 +121,14 @@ fn splits_may_be_folders_and_labels_may_lie_beside_clouds() {
 }
 
 #[test]
+fn clouds_may_be_texts_without_intensity() {
+    let folder = Folder::new();
+    let dataset = open(folder.write("points/a.txt", "1 2 3\n4 5 6\n").write("labels/a.txt", ROW));
+    let sweep = dataset.labelled("all").unwrap().load(0).unwrap();
+    assert_eq!((sweep.points, sweep.objects.len()), (vec![[1.0, 2.0, 3.0, 0.0], [4.0, 5.0, 6.0, 0.0]], 1));
+}
+
+#[test]
 fn without_lists_a_seed_deals_the_frames() {
     let folder = frames(20);
     let deal = |seed| {
