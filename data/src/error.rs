@@ -185,6 +185,15 @@ pub enum DataError {
         examples: String,
     },
 
+    /// LiDAR data cannot be used as it is.
+    #[error("{}: {problem}", path.display())]
+    UnusableSweeps {
+        /// The dataset's folder, or one of its files.
+        path: PathBuf,
+        /// The cause and the remedy.
+        problem: String,
+    },
+
     /// The layout is recognised but leads to no image.
     #[error("{}: the dataset has no labelled image; check that its images and labels are in place", .0.display())]
     NoImages(PathBuf),
@@ -224,15 +233,6 @@ pub enum DataError {
         images: usize,
         /// One that is lost.
         example: String,
-    },
-
-    /// LiDAR data cannot be used as it is.
-    #[error("{}: {problem}", path.display())]
-    UnusableSweeps {
-        /// The dataset's folder, or one of its files.
-        path: PathBuf,
-        /// The cause and the remedy.
-        problem: String,
     },
 
     /// The identities cannot be divided as asked. The message gives the cause and the remedy.
