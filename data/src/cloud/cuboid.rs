@@ -109,7 +109,7 @@ impl Cuboid {
         let [ours, theirs] = [self, other]
             .map(|cuboid| [-0.5, 0.5].map(|side| f64::from(cuboid.centre[2]) + side * f64::from(cuboid.size[2])));
         let height = ours[1].min(theirs[1]) - ours[0].max(theirs[0]);
-        let shared = if height > 0.0 { height * self.shared_area(other) } else { 0.0 };
+        let shared = if height > 0.0 && height.is_finite() { height * self.shared_area(other) } else { 0.0 };
         shared / (self.area() * (ours[1] - ours[0]) + other.area() * (theirs[1] - theirs[0]) - shared).max(1e-6)
     }
 

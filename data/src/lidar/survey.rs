@@ -18,6 +18,7 @@ const MAX_REACH: f32 = 600.0;
 const LEAST_EXTENT: f32 = 0.5;
 /// In metres: longer than a tram.
 const MAX_USUAL_LENGTH: f32 = 45.0;
+const MAX_HEADING: f32 = 2.0 * std::f32::consts::TAU;
 /// The measured grid has as many layers as the published ones, and about as many cells across at most.
 const LAYERS: f64 = 40.0;
 const MOST_CELLS: f64 = 1600.0;
@@ -71,6 +72,7 @@ impl Survey {
         let extent = (x[1] - x[0]).max(y[1] - y[0]);
         let lengths = self.objects.iter().map(|object| object.cuboid.size[0].max(object.cuboid.size[1]));
         let length = span(lengths, 0.5).map_or(0.0, |[median, _]| median);
+        let overturned = self.objects.iter().filter(|object| object.cuboid.heading.abs() > MAX_HEADING).count();
         let (boxes, with_points) = self.count_boxes();
         if !(LEAST_EXTENT..=2.0 * MAX_REACH).contains(&extent) {
             Some(format!(
@@ -85,6 +87,8 @@ impl Survey {
                 "the clouds lie at x {x:.0?}, y {y:.0?}, z {z:.0?}, which looks like map coordinates; give points and boxes \
                  in metres from the sensor"
             ))
+        } else if overturned * 10 > self.objects.len() {
+            Some(format!("{overturned} boxes have a heading of over two turns, which looks like degrees; use radians"))
         } else if with_points * 10 < boxes {
             Some(format!(
                 "only {with_points} of {boxes} sampled boxes hold a point; give boxes and points in the same units and \

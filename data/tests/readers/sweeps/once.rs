@@ -10,7 +10,7 @@ fn once(sequences: usize, frames: u64) -> Folder {
     for sequence in 0..sequences {
         let frame = |place: u64| {
             let id = (1_616_100_800_000 + place * 500).to_string();
-            folder.write(&format!("data/{sequence:06}/lidar_roof/{id}.bin"), bytes(&[[5.0, 1.0, -1.0, 0.2]]));
+            folder.write(&format!("data/{sequence:06}/lidar_roof/{id}.bin"), bytes(&[[5.0, 1.0, -1.0, 0.2], [-20.0, 9.0, -1.5, 0.1]]));
             let mut frame = json!({"frame_id": id, "pose": [0, 0, 0, 1, 0, 0, 0]});
             if place.is_multiple_of(2) {
                 frame["annos"] = json!({"names": ["Truck"], "boxes_3d": [BOX], "boxes_2d": {}});
@@ -45,14 +45,15 @@ fn a_raw_split_needs_no_labels_and_under_fifty_bytes_a_frame() {
     let folder = once(2, 300);
     folder.write("ImageSets/raw_small.txt", "000000\n000001\n000777").write("ImageSets/train.txt", "000900");
     let raw = open(folder.write("data/000000/000000.json", "damaged")).clouds("raw_small").unwrap();
-    assert_eq!((raw.len(), raw.is_labelled(), raw.load(599).unwrap().points.len()), (600, false, 1));
+    assert_eq!((raw.len(), raw.is_labelled(), raw.load(599).unwrap().points.len()), (600, false, 2));
     assert_has(&raw.warnings()[0], &["sequences that are missing: 1 (000777)"]);
     assert!(raw.heap_bytes() < 50 * 600, "{}", raw.heap_bytes());
 }
 
 #[test]
 fn sequences_are_dealt_whole() {
-    let dataset = open(&once(5, 4));
+    let folder = once(5, 4);
+    let dataset = open(&folder);
     let [train, val] = ["train", "val"].map(|split| dataset.labelled(split).unwrap());
     assert_eq!((train.len(), val.len(), val.sequence(0)), (8, 2, val.sequence(1)));
     assert!((0..8).all(|frame| train.sequence(frame) != val.sequence(0)));

@@ -37,6 +37,7 @@ fn wrong_units_and_frames_are_refused() {
     for (scale, shift, row, part) in [
         (1000.0, 0.0, "5000 0 0 4000 2000 1500 0 Car", "metres"),
         (1.0, 0.0, "5 0 0 400 200 150 0 Car", "metres"),
+        (1.0, 0.0, "5 0 0 4 2 1.5 90 Car", "degrees"),
         (1.0, 3000.0, "3005 0 0 4 2 1.5 0 Car", "map coordinates"),
         (1.0, 5e6, "5000005 0 0 4 2 1.5 0 Car", "map coordinates"),
         (1.0, 0.0, "0 1.6 5 4 2 1.5 0 Car", "hold a point"),
