@@ -226,6 +226,19 @@ pub enum DataError {
         example: String,
     },
 
+    /// A point cloud, or a dataset of them, is not of a kind that can be used as asked.
+    #[error("{}: {problem}", path.display())]
+    UnusableCloud {
+        /// The file or folder.
+        path: PathBuf,
+        /// The cause and the remedy.
+        problem: String,
+    },
+
+    /// The description of point labels contradicts itself. The message names the setting.
+    #[error("{0}")]
+    InvalidLabelScheme(String),
+
     /// The identities cannot be divided as asked. The message gives the cause and the remedy.
     #[error("the dataset cannot be split: {0}")]
     Unsplittable(String),
@@ -242,6 +255,10 @@ impl DataError {
 
     pub(crate) fn unreadable(path: &Path, cause: io::Error) -> Self {
         Self::Unreadable { path: path.into(), cause }
+    }
+
+    pub(crate) fn unusable_cloud(path: &Path, problem: impl Into<String>) -> Self {
+        Self::UnusableCloud { path: path.into(), problem: problem.into() }
     }
 
     pub(crate) fn too_large(path: &Path, limit: String) -> Self {

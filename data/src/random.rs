@@ -1,7 +1,7 @@
 //! Random numbers that depend on their keys alone, never on threads, timing or a restart.
 
 use rand::SeedableRng;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// A small, fast generator whose stream is the same on every platform.
 pub type Random = rand::rngs::Xoshiro256PlusPlus;
@@ -10,6 +10,22 @@ pub type Random = rand::rngs::Xoshiro256PlusPlus;
 pub fn keyed(keys: &[u64]) -> Random {
     let bytes: Vec<u8> = keys.iter().flat_map(|key| key.to_le_bytes()).collect();
     Random::seed_from_u64(xxh3_64(&bytes))
+}
+
+/// The places of the names that are kept and of those held out, each ascending, by the names and the seed alone.
+///
+/// With a share strictly between 0 and 1, a lone name is kept and two or more leave neither part empty.
+pub(crate) fn deal(names: &[&str], seed: u64, held_out_share: f64) -> [Vec<usize>; 2] {
+    let mut count = ((names.len() as f64 * held_out_share).round() as usize).min(names.len());
+    if held_out_share > 0.0 && held_out_share < 1.0 {
+        count = count.max(1).min(names.len().saturating_sub(1));
+    }
+    let mut held_out: Vec<usize> = (0..names.len()).collect();
+    held_out.sort_by_cached_key(|&index| (xxh3_64_with_seed(names[index].as_bytes(), seed), names[index]));
+    let mut kept = held_out.split_off(count);
+    kept.sort_unstable();
+    held_out.sort_unstable();
+    [kept, held_out]
 }
 
 #[cfg(test)]

@@ -1,8 +1,10 @@
 //! Point clouds, their files, and oriented boxes in them.
 
 mod cuboid;
+pub(crate) mod file;
 
 pub use cuboid::{Cuboid, Suppression, wrap_angle};
+pub use file::{files_under, is_cloud_file, read};
 
 /// A position or a direction, in metres.
 pub type Point = [f32; 3];

@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
 use super::record::Frame;
 use super::{Exif, Record};
 use crate::Object;
+use crate::random::deal;
 
 /// The images of one subset and their objects, in a few flat arrays that threads can share.
 ///
@@ -122,19 +121,9 @@ impl Split {
     /// `val` gets `held_out_share` of them, rounded. With two images or more and a share strictly between 0 and 1,
     /// neither part is empty; a lone image goes to `train`.
     pub fn partition(&self, seed: u64, held_out_share: f64) -> (Split, Split) {
-        let mut held_out = ((self.len() as f64 * held_out_share).round() as usize).min(self.len());
-        if held_out_share > 0.0 && held_out_share < 1.0 {
-            held_out = held_out.max(1).min(self.len().saturating_sub(1));
-        }
-        let mut shuffled: Vec<usize> = (0..self.len()).collect();
-        shuffled.sort_by_cached_key(|&index| {
-            let name = self.get(index).name;
-            (xxh3_64_with_seed(name.as_bytes(), seed), name)
-        });
-        let (val, train) = shuffled.split_at_mut(held_out);
-        train.sort_unstable();
-        val.sort_unstable();
-        (self.subset("train", train), self.subset("val", val))
+        let names: Vec<&str> = self.iter().map(|record| record.name).collect();
+        let [train, val] = deal(&names, seed, held_out_share);
+        (self.subset("train", &train), self.subset("val", &val))
     }
 
     /// The memory that the index holds, in bytes.

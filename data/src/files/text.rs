@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use encoding_rs::{CoderResult, Decoder, UTF_8};
+use serde::de::DeserializeOwned;
 
 use crate::error::{DataError, Origin};
 
@@ -27,10 +28,19 @@ fn open(path: &Path, max_bytes: u64) -> Result<File, DataError> {
     File::open(path).map_err(|cause| DataError::unreadable(path, cause))
 }
 
-fn decode(path: &Path, mut source: impl Read) -> Result<String, DataError> {
+fn drain(path: &Path, mut source: impl Read) -> Result<Vec<u8>, DataError> {
     let mut bytes = Vec::new();
     source.read_to_end(&mut bytes).map_err(|cause| DataError::unreadable(path, cause))?;
-    Ok(UTF_8.decode(&bytes).0.into_owned())
+    Ok(bytes)
+}
+
+fn decode(path: &Path, source: impl Read) -> Result<String, DataError> {
+    Ok(UTF_8.decode(&drain(path, source)?).0.into_owned())
+}
+
+/// The whole file, undecoded.
+pub fn bytes(path: &Path, max_bytes: u64) -> Result<Vec<u8>, DataError> {
+    drain(path, open(path, max_bytes)?)
 }
 
 /// The whole text. Bytes that do not decode become U+FFFD, which matters only in a [`name`].
@@ -47,6 +57,12 @@ pub fn head(path: &Path) -> String {
 pub fn stream(path: &Path, max_bytes: u64) -> Result<BufReader<impl Read + use<>>, DataError> {
     let source = BufReader::with_capacity(BUFFER_BYTES, open(path, max_bytes)?);
     Ok(BufReader::with_capacity(BUFFER_BYTES, Decoding { source, decoder: Some(UTF_8.new_decoder()) }))
+}
+
+/// The content of a json file.
+pub fn json<T: DeserializeOwned>(path: &Path) -> Result<T, DataError> {
+    serde_json::from_reader(stream(path, MAX_LIST_BYTES)?)
+        .map_err(|error| DataError::damaged(Origin::whole(path), error.to_string()))
 }
 
 struct Decoding {

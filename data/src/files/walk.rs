@@ -19,6 +19,11 @@ pub fn is_clutter(name: &str) -> bool {
 
 /// Everything under `folder` that is not itself a folder, sorted. Links are followed, and no file is opened.
 pub fn files_under(folder: &Path) -> Result<Vec<PathBuf>, DataError> {
+    files_with_samples(folder, |file| has_image_extension(file))
+}
+
+/// As [`files_under`]. A name that is not Unicode is refused if it is that of a sample, and else left out.
+pub fn files_with_samples(folder: &Path, is_sample: fn(&Path) -> bool) -> Result<Vec<PathBuf>, DataError> {
     let clutter = |path: &Path| is_clutter(&path.file_name().unwrap_or_default().to_string_lossy());
     let mut files = Vec::new();
     for entry in WalkDir::new(folder).follow_links(true).min_depth(1).into_iter().filter_entry(|e| !clutter(e.path())) {
@@ -46,8 +51,8 @@ pub fn files_under(folder: &Path) -> Result<Vec<PathBuf>, DataError> {
     }
     files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     let is_unicode = |file: &Path| file.to_str().or_else(|| file.strip_prefix(folder).ok()?.to_str()).is_some();
-    if let Some(image) = files.iter().find(|file| !is_unicode(file) && has_image_extension(file)) {
-        let name = image.strip_prefix(folder).unwrap_or(image).to_string_lossy().into_owned();
+    if let Some(sample) = files.iter().find(|file| !is_unicode(file) && is_sample(file)) {
+        let name = sample.strip_prefix(folder).unwrap_or(sample).to_string_lossy().into_owned();
         return Err(DataError::NotUnicode { origin: Origin::whole(folder), name });
     }
     files.retain(|file| is_unicode(file));

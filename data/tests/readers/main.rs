@@ -1,5 +1,6 @@
 //! The dataset readers, on datasets that the tests write.
 
+mod clouds;
 mod coco;
 mod folder;
 mod people;

@@ -5,12 +5,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 use crate::error::{DataError, Origin};
-use crate::files::text;
-
-pub(super) fn read<T: DeserializeOwned>(file: &Path) -> Result<T, DataError> {
-    serde_json::from_reader(text::stream(file, text::MAX_LIST_BYTES)?)
-        .map_err(|error| DataError::damaged(Origin::whole(file), error.to_string()))
-}
+pub(super) use crate::files::text::json as read;
 
 /// The first split in a file that holds a list of them.
 pub(super) fn first_split<T: DeserializeOwned>(file: &Path, remarks: &mut Vec<String>) -> Result<T, DataError> {
