@@ -1,9 +1,11 @@
 //! The dataset readers, on datasets that the tests write.
 
+mod clouds;
 mod coco;
 mod folder;
 mod people;
 mod properties;
 mod splits;
+mod sweeps;
 mod voc;
 mod yolo;
