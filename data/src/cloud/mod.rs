@@ -1,8 +1,10 @@
 //! Point clouds, their files, and oriented boxes in them.
 
 mod cuboid;
+mod ply;
 
 pub use cuboid::{Cuboid, Suppression, wrap_angle};
+pub use ply::write_ply;
 
 /// A position or a direction, in metres.
 pub type Point = [f32; 3];

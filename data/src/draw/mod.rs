@@ -1,5 +1,6 @@
-//! Drawing results: detections onto a picture, and ranked matches side by side.
+//! Drawing results: detections onto a picture, ranked matches side by side, and point clouds from above.
 
+mod overhead;
 mod strip;
 
 use std::convert::Infallible;
@@ -9,6 +10,7 @@ use embedded_graphics::mono_font::{MonoFont, MonoTextStyle};
 use embedded_graphics::pixelcolor::BinaryColor;
 use embedded_graphics::prelude::{DrawTarget, Drawable, OriginDimensions, Pixel, Point};
 use embedded_graphics::text::{Baseline, Text};
+pub use overhead::overhead;
 pub use strip::{MAX_MATCHES, Match, ranked_strip};
 
 use crate::Detection;
@@ -41,7 +43,7 @@ pub fn detections(picture: &mut Picture, detections: &[Detection], classes: &[St
     }
 }
 
-/// A bright colour for a class. Steps of the golden angle keep the hues of any few classes far apart.
+/// A bright colour for a class or an instance. Steps of the golden angle keep the hues of any few far apart.
 pub fn class_colour(class: u32) -> [u8; 3] {
     bright_colour((f64::from(class) * 0.381_966).fract(), 0.8)
 }

@@ -1,7 +1,9 @@
 //! Generated datasets, so that a demonstration or a test needs no download.
 
 mod figures;
+mod furniture;
 mod people;
+mod rooms;
 mod shapes;
 
 use std::path::{Path, PathBuf};
@@ -11,12 +13,13 @@ use image::ImageFormat;
 use rayon::prelude::*;
 
 pub use self::people::write_people;
+pub use self::rooms::{ROOM_SIDE, room, room_classes, write_rooms};
 use self::shapes::{SIDE, Shape};
 use crate::Rect;
 use crate::picture::Picture;
 use crate::random::keyed;
 
-/// What is wrong with an image file.
+/// What is wrong with a file.
 #[derive(Clone, Copy, PartialEq)]
 enum Flaw {
     Empty,
@@ -72,7 +75,10 @@ fn write_sample(folder: &Path, stem: &str, keys: &[u64], flaw: Option<Flaw>) -> 
 
 fn write_image(path: &Path, picture: &Picture, flaw: Option<Flaw>) -> io::Result<()> {
     let format = if flaw == Some(Flaw::Misnamed) { ImageFormat::Png } else { ImageFormat::Jpeg };
-    let bytes = picture.encoded(format).map_err(io::Error::other)?;
+    write_file(path, &picture.encoded(format).map_err(io::Error::other)?, flaw)
+}
+
+fn write_file(path: &Path, bytes: &[u8], flaw: Option<Flaw>) -> io::Result<()> {
     let length = match flaw {
         Some(Flaw::Empty | Flaw::Missing) => 0,
         Some(Flaw::Cut) => bytes.len() / 2,
