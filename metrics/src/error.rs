@@ -26,6 +26,20 @@ pub enum MetricError {
         /// The number of classes that the evaluator was made for.
         class_count: usize,
     },
+    /// No point had a class, so there was nothing to get right.
+    #[error("none of the {scenes} evaluated scenes has a labelled point; evaluate on a split with labels")]
+    NoLabelledPoints {
+        /// How many scenes were evaluated.
+        scenes: usize,
+    },
+    /// A scene's truth, its prediction and the classes did not fit each other.
+    #[error("evaluated scene {scene} cannot be scored: {problem}; predict on the same cloud, with the same classes")]
+    MismatchedScene {
+        /// The position of the first such scene, from 0.
+        scene: usize,
+        /// What did not fit.
+        problem: String,
+    },
     /// The values could not be cut into features.
     #[error("{values} values do not make whole features of {width}; give the width of the model's embedding")]
     RaggedFeatures {

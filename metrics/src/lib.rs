@@ -8,5 +8,6 @@ mod curve;
 pub mod detection;
 mod error;
 pub mod reid;
+pub mod segment;
 
 pub use error::MetricError;
