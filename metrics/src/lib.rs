@@ -9,5 +9,6 @@ pub mod detection;
 mod error;
 pub mod lidar;
 pub mod reid;
+pub mod segment;
 
 pub use error::MetricError;

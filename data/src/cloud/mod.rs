@@ -2,9 +2,11 @@
 
 mod cuboid;
 pub(crate) mod file;
+mod ply;
 
 pub use cuboid::{Cuboid, Suppression, wrap_angle};
 pub use file::{files_under, is_cloud_file, read};
+pub use ply::write_ply;
 
 /// A position or a direction, in metres.
 pub type Point = [f32; 3];
