@@ -10,7 +10,10 @@ fn once(sequences: usize, frames: u64) -> Folder {
     for sequence in 0..sequences {
         let frame = |place: u64| {
             let id = (1_616_100_800_000 + place * 500).to_string();
-            folder.write(&format!("data/{sequence:06}/lidar_roof/{id}.bin"), bytes(&[[5.0, 1.0, -1.0, 0.2], [-20.0, 9.0, -1.5, 0.1]]));
+            folder.write(
+                &format!("data/{sequence:06}/lidar_roof/{id}.bin"),
+                bytes(&[[5.0, 1.0, -1.0, 0.2], [-20.0, 9.0, -1.5, 0.1]]),
+            );
             let mut frame = json!({"frame_id": id, "pose": [0, 0, 0, 1, 0, 0, 0]});
             if place.is_multiple_of(2) {
                 frame["annos"] = json!({"names": ["Truck"], "boxes_3d": [BOX], "boxes_2d": {}});
