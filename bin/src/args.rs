@@ -74,17 +74,17 @@ pub enum Command {
         #[command(flatten)]
         flags: ModelFlags,
     },
-    /// Find objects in images and draw them, or embed people and match them in a gallery
+    /// Find objects in images or point clouds and draw them, or embed people and match them in a gallery
     Predict {
         /// A run folder or a weights file
         model: PathBuf,
-        /// Images, and folders of them
+        /// Images or clouds, and folders of them
         #[arg(required = true, value_name = "INPUT")]
         inputs: Vec<PathBuf>,
         /// Where predictions.json and the pictures go
         #[arg(long, value_name = "DIR", default_value = "predictions")]
         out: PathBuf,
-        /// For a detector: the least score that is kept [default: 0.25]
+        /// The least score that is kept [default: 0.25]
         #[arg(long, value_name = "X")]
         threshold: Option<f32>,
         /// For people: images, and folders of them, to rank for each input

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use surefoot::detect::{self, Detector};
+use surefoot::segment::{self, Segmenter};
 use surefoot::{Error, Family, Recipe, Watch, reid};
 
 use crate::args::Command;
@@ -50,8 +51,13 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
             let out = out.unwrap_or_else(|| Path::new("runs").join(format!("demo-{}", recipe.name())));
             let adjust = |recipe: &mut Recipe| flags.apply(recipe);
             match recipe.family() {
-                Family::Detection => text::detect::demo(&detect::demo(&recipe, &out, adjust, watch)?),
-                Family::Reid => text::reid::demo(&reid::demo(&recipe, &out, adjust, watch)?),
+                Family::Detection => {
+                    text::demo(&detect::demo(&recipe, &out, adjust, watch)?, text::detect::predictions)
+                }
+                Family::Reid => text::demo(&reid::demo(&recipe, &out, adjust, watch)?, text::reid::predictions),
+                Family::Segment => {
+                    text::demo(&segment::demo(&recipe, &out, adjust, watch)?, text::segment::predictions)
+                }
             }
         }
         Command::Train { job, out } => {
@@ -68,11 +74,13 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
         }
         Command::Check { job, json } => {
             let recipe = job.recipe()?;
+            let inventory = |found: surefoot::Inventory| (render(&found, json, text::inventory), found.refusal);
             let (text, refusal) = match recipe.family() {
                 Family::Detection => detect::check(&recipe, watch)
                     .map(|checked| (render(&checked, json, text::detect::checked), checked.refusal))?,
                 Family::Reid => reid::check(&recipe, watch)
                     .map(|checked| (render(&checked, json, text::reid::checked), checked.refusal))?,
+                Family::Segment => segment::check(&recipe, watch).map(inventory)?,
             };
             return Ok(Outcome { text: text?, error: refusal.map(Error::Refused) });
         }
@@ -85,13 +93,16 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
                 Family::Reid => {
                     render(&reid::evaluate(&model, &data, split, adjust, watch)?, json, text::reid::scored)?
                 }
+                Family::Segment => {
+                    render(&segment::evaluate(&model, &data, split, adjust, watch)?, json, text::segment::scored)?
+                }
             }
         }
         Command::Predict { model, inputs, out, threshold, gallery, json, flags } => {
             let adjust = |recipe: &mut Recipe| flags.apply(recipe);
             match Family::of_model(&model)? {
-                Family::Detection if !gallery.is_empty() => {
-                    return Err(Error::refused("a detector has no use for --gallery; leave it out"));
+                family if family != Family::Reid && !gallery.is_empty() => {
+                    return Err(Error::refused("only a re-identification model has a use for --gallery; leave it out"));
                 }
                 Family::Reid if threshold.is_some() => {
                     return Err(Error::refused("a re-identification model has no use for --threshold; leave it out"));
@@ -104,6 +115,11 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
                 Family::Reid => {
                     let predictions = reid::predict(&model, &inputs, &gallery, &out, adjust, watch)?;
                     render(&predictions, json, |predictions| text::reid::predictions(predictions, &out))?
+                }
+                Family::Segment => {
+                    let threshold = threshold.unwrap_or(Segmenter::DEFAULT_THRESHOLD);
+                    let predictions = segment::predict(&model, &inputs, &out, threshold, adjust, watch)?;
+                    render(&predictions, json, |predictions| text::segment::predictions(predictions, &out))?
                 }
             }
         }

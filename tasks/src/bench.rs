@@ -4,21 +4,37 @@ use std::path::Path;
 use std::time::Instant;
 
 use serde::Serialize;
-use surefoot_data::picture::Picture;
+
 use surefoot_data::synthetic;
-use surefoot_ops::{DeviceError, devices};
+use surefoot_ops::devices;
 
 use crate::family::DataSource;
 use crate::files::draw_once;
-use crate::{Error, Family, Recipe, Watch, detect, device, reid, train};
+use crate::{Error, Family, Recipe, Watch, detect, device, reid, segment, train};
 
-/// A batch of a dataset's pictures, and a trained model that counts what it makes of any.
-pub(crate) type Predictor = (Vec<Picture>, Box<dyn Fn(&[Picture]) -> Result<usize, DeviceError>>);
+/// A trained model with some of a dataset's inputs in memory.
+pub(crate) struct Predictor {
+    inputs: usize,
+    /// Counts what the model makes of the first so many.
+    run: Box<dyn Fn(usize) -> Result<usize, Error>>,
+}
+
+impl Predictor {
+    pub fn new<T: 'static>(inputs: Vec<T>, predict: impl Fn(&[T]) -> Result<usize, Error> + 'static) -> Self {
+        Self { inputs: inputs.len(), run: Box::new(move |count| predict(&inputs[..count])) }
+    }
+
+    pub fn one_by_one<T: 'static>(inputs: Vec<T>, predict: impl Fn(&T) -> Result<usize, Error> + 'static) -> Self {
+        Self::new(inputs, move |inputs| inputs.iter().map(&predict).sum())
+    }
+}
 
 /// Runs of each thing that is timed, on a CPU and on a GPU. The first half warms up, and the median of the rest counts.
 const RUNS: [usize; 2] = [10, 100];
 /// Generated pictures. A larger batch repeats them.
 const PICTURES: usize = 64;
+/// The side in metres of a generated room of 250,000 points.
+const LARGE_ROOM: f32 = 9.0;
 
 /// The result of [`bench`].
 #[derive(Clone, Debug, Serialize)]
@@ -27,7 +43,7 @@ pub struct Speed {
     pub recipe: String,
     /// The device and precision.
     pub device: String,
-    /// The height of the input.
+    /// The height of the input, or 0 for clouds.
     pub image_size: u32,
     /// Samples in a training step.
     pub batch: usize,
@@ -35,7 +51,7 @@ pub struct Speed {
     pub train_step_ms: f64,
     /// The same as a rate.
     pub train_samples_per_second: f64,
-    /// One picture of the data in memory, to its detections or its embedding.
+    /// One picture or cloud of the data in memory, to its results.
     pub predict_ms: f64,
     /// How many detections or embeddings that gave. A detector without weights has none to suppress.
     pub results: usize,
@@ -51,7 +67,7 @@ fn steady(seconds: &[f64]) -> f64 {
     later[later.len() / 2]
 }
 
-/// Times a real, short run at the recipe's prediction size: on its data, or on generated pictures if it has none.
+/// Times a real, short run at the recipe's prediction size: on its data, or on generated data if it has none.
 ///
 /// It starts from the recipe's weights unless they would have to be downloaded.
 pub fn bench(recipe: &Recipe, watch: &Watch) -> Result<Speed, Error> {
@@ -61,8 +77,9 @@ pub fn bench(recipe: &Recipe, watch: &Watch) -> Result<Speed, Error> {
         let (data, batch) = (scratch.path().join("drawn"), settings.train.batch);
         let weight = (recipe.family() == Family::Detection).then_some(batch.div_ceil(PICTURES).min(1000) as f64);
         draw_once(&data, |folder| match recipe.family() {
-            Family::Detection => synthetic::write_shapes(folder, 0, PICTURES, 1, false),
-            Family::Reid => synthetic::write_people(folder, 0, batch.max(PICTURES), 4, false),
+            Family::Detection => synthetic::write_shapes(folder, 0, PICTURES, 1, false).map(drop),
+            Family::Reid => synthetic::write_people(folder, 0, batch.max(PICTURES), 4, false).map(drop),
+            Family::Segment => synthetic::write_rooms(folder, 0, 8, LARGE_ROOM, false),
         })?;
         recipe.set("data.sources", [DataSource { weight, ..DataSource::at(data) }])?;
     }
@@ -81,16 +98,19 @@ pub fn bench(recipe: &Recipe, watch: &Watch) -> Result<Speed, Error> {
     let summary = train(&recipe, &run, watch)?;
     let (step, batch) = step_time(&run.join("events.jsonl"))?;
 
-    let (pictures, predict) = match recipe.family() {
+    let predictor = match recipe.family() {
         Family::Detection => detect::predictor(&recipe, &run, &context)?,
         Family::Reid => reid::predictor(&recipe, &run, &context)?,
+        Family::Segment => segment::predictor(&recipe, &run, &context)?,
     };
-    let first = pictures.get(..1).ok_or_else(|| Error::Failed("no picture of the data can be read any more".into()))?;
-    let time = |pictures: &[Picture]| {
+    if predictor.inputs == 0 {
+        return Err(Error::Failed("no sample of the data can be read any more".into()));
+    }
+    let time = |count: usize| {
         watch.begin("timing predictions", 0);
         let once = |_| {
             let start = Instant::now();
-            predict(pictures)?;
+            (predictor.run)(count)?;
             watch.check_stop().map(|()| start.elapsed().as_secs_f64())
         };
         (0..runs).map(once).collect::<Result<Vec<_>, _>>().map(|seconds| steady(&seconds))
@@ -102,9 +122,9 @@ pub fn bench(recipe: &Recipe, watch: &Watch) -> Result<Speed, Error> {
         batch,
         train_step_ms: 1e3 * step,
         train_samples_per_second: batch as f64 / step,
-        predict_ms: 1e3 * time(first)?,
-        results: predict(first)?,
-        predict_images_per_second: pictures.len() as f64 / time(&pictures)?,
+        predict_ms: 1e3 * time(1)?,
+        results: (predictor.run)(1)?,
+        predict_images_per_second: predictor.inputs as f64 / time(predictor.inputs)?,
         peak_memory_mb: summary.peak_memory_mb,
     })
 }

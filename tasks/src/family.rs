@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use surefoot_models::weights::{Details, WeightsFile};
+use surefoot_models::weights::{Details, WeightsError, WeightsFile};
 use surefoot_train::{Context, Runtime, TrainConfig};
 
 use crate::runner::weights_file;
@@ -17,15 +17,25 @@ pub enum Family {
     Detection,
     /// [`reid`](crate::reid).
     Reid,
+    /// [`segment`](crate::segment).
+    Segment,
 }
 
 impl Family {
+    pub(crate) const ALL: [Self; 3] = [Self::Detection, Self::Reid, Self::Segment];
+
     /// That of a weights file, or of a run folder's best weights.
     pub fn of_model(model: &Path) -> Result<Self, Error> {
         Ok(match WeightsFile::peek(&weights_file(model)).map_err(Error::refused)? {
             Details::Reid(_) => Self::Reid,
+            Details::SoftGroup(_) => Self::Segment,
             _ => Self::Detection,
         })
+    }
+
+    /// What `read` makes of the weights that stand for `model`.
+    pub(crate) fn config_of<C>(model: &Path, read: fn(&WeightsFile) -> Result<C, WeightsError>) -> Result<C, Error> {
+        WeightsFile::open(&weights_file(model)).and_then(|file| read(&file)).map_err(Error::refused)
     }
 
     /// The recipe that has every setting. The others, and files without a `base`, are changes to it.
@@ -33,6 +43,7 @@ impl Family {
         match self {
             Self::Detection => "yolov3",
             Self::Reid => "reid-resnet50",
+            Self::Segment => "softgroup",
         }
     }
 
@@ -71,6 +82,8 @@ pub(crate) struct Common {
 #[derive(Deserialize)]
 pub(crate) struct CommonModel {
     pub weights: String,
+    /// 0 if the model takes no images.
+    #[serde(default)]
     pub image_size: u32,
 }
 
@@ -89,6 +102,10 @@ pub(crate) struct DataSource {
 }
 
 impl DataSource {
+    pub fn validate(&self) -> Result<(), String> {
+        surefoot_train::within("data.sources.weight", self.weight.unwrap_or(1.0), 0.001..=1000.0)
+    }
+
     pub fn at(path: impl AsRef<Path>) -> Self {
         Self { path: path.as_ref().to_owned(), split: None, weight: None }
     }

@@ -7,6 +7,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use surefoot_data::cloud;
 use surefoot_data::picture::{self, Picture};
 use surefoot_train::{Readers, Runtime, SampleId, Source};
 
@@ -33,19 +34,34 @@ impl Fault {
 
 /// Each image under `inputs`, and where its drawn copy goes. Folders keep their shape, and no two copies share a name.
 pub fn list_images(inputs: &[PathBuf], out: &Path) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
+    list(inputs, out, "images", picture::list)
+}
+
+/// Likewise for point clouds.
+pub fn list_clouds(inputs: &[PathBuf], out: &Path) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
+    list(inputs, out, "clouds", |folder| cloud::files_under(folder).map_err(io::Error::other))
+}
+
+fn list(
+    inputs: &[PathBuf],
+    out: &Path,
+    kind: &str,
+    under: impl Fn(&Path) -> io::Result<Vec<PathBuf>>,
+) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
+    let is_drawn = |file: &Path| file.with_extension("jpg").to_string_lossy().ends_with(DRAWN);
     let (mut files, mut taken) = (Vec::new(), HashSet::new());
     for input in inputs {
         let refuse = |cause: io::Error| {
             Error::Refused(format!(
-                "cannot read the input {}: {cause}. Give images or folders of them",
+                "cannot read the input {}: {cause}. Give {kind} or folders of them",
                 input.display()
             ))
         };
         let (root, images) = match input.metadata().map_err(refuse)?.is_dir() {
-            true => (input.as_path(), picture::list(input).map_err(refuse)?),
+            true => (input.as_path(), under(input).map_err(refuse)?),
             false => (input.parent().unwrap_or(input), vec![input.clone()]),
         };
-        for image in images.into_iter().filter(|image| image == input || !image.to_string_lossy().ends_with(DRAWN)) {
+        for image in images.into_iter().filter(|image| image == input || !is_drawn(image)) {
             let plain = out.join(image.strip_prefix(root).unwrap_or(&image));
             let mut names = (1..)
                 .map(|copy| plain.with_extension(if copy == 1 { DRAWN.into() } else { format!("{copy}.{DRAWN}") }));
@@ -65,22 +81,51 @@ pub fn read_all<E: Display>(
     runtime: &Runtime,
     watch: &Watch,
 ) -> Result<Vec<(SampleId, String)>, Error> {
-    let ids = || {
-        sources
-            .iter()
-            .enumerate()
-            .flat_map(|(source, about)| (0..about.samples).map(move |index| SampleId { source, index }))
-    };
-    watch.begin("reading every image", ids().count() as u64);
-    let reads = Readers::new(runtime, watch)
-        .on_all_cores()
-        .prefetch(ids(), move |id, access| access.read(id, || read(id)).err());
-    let mut lost = Vec::new();
-    for (done, (id, read)) in (1..).zip(ids().zip(reads)) {
-        lost.extend(read?.map(|skip| (id, skip.into_reason())));
-        watch.advance(done);
+    let ids = sources
+        .iter()
+        .enumerate()
+        .flat_map(|(source, about)| (0..about.samples).map(move |index| SampleId { source, index }));
+    let readers = Readers::new(runtime, watch).on_all_cores();
+    read_each(&ids.collect::<Vec<_>>(), read, &readers, "reading every image", |_, ()| Ok(Ok(())))
+}
+
+/// Has the items at `ids` read ahead, and gives each to `take` in order, under the name of this `activity`.
+///
+/// Returns those that could not be read, or that `take` gave a reason against.
+pub fn read_each<T: Send + 'static, E: Display>(
+    ids: &[SampleId],
+    read: impl Fn(SampleId) -> Result<T, E> + Send + Sync + 'static,
+    readers: &Readers,
+    activity: &str,
+    mut take: impl FnMut(SampleId, T) -> Result<Result<(), String>, Error>,
+) -> Result<Vec<(SampleId, String)>, Error> {
+    readers.watch.begin(activity, ids.len() as u64);
+    let (reads, mut lost) =
+        (readers.prefetch(ids.iter().copied(), move |id, access| access.read(id, || read(id))), Vec::new());
+    for (done, (id, read)) in (1..).zip(ids.iter().zip(reads)) {
+        let taken = match read? {
+            Ok(item) => take(*id, item)?,
+            Err(skip) => Err(skip.into_reason()),
+        };
+        lost.extend(taken.err().map(|reason| (*id, reason)));
+        readers.watch.advance(done);
     }
     Ok(lost)
+}
+
+/// The ids of the items of a lone source.
+pub fn numbered(count: usize) -> Vec<SampleId> {
+    (0..count).map(|index| SampleId { source: 0, index }).collect()
+}
+
+/// Where clouds that were parsed from text are kept.
+pub fn cloud_cache() -> Option<PathBuf> {
+    Some(surefoot_ops::devices::cache_folder()?.join("clouds"))
+}
+
+/// The refusal of inputs among which no cloud can be used.
+pub fn no_clouds() -> Error {
+    Error::refused("none of the inputs is a cloud that can be used. Give PLY, PCD, LAS, npy, KITTI .bin or text files")
 }
 
 /// The refusal of inputs among which no image can be read.

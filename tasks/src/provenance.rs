@@ -30,8 +30,35 @@ pub struct SavedSplit {
     pub samples: Vec<String>,
 }
 
+impl SavedSplit {
+    pub fn new(path: &Path, fingerprint: String, name: &str, samples: Vec<String>) -> Self {
+        Self { path: path.canonicalize().unwrap_or(path.to_owned()), fingerprint, name: name.into(), samples }
+    }
+
+    /// Says that it is used, of which this many samples were `found`. It fails if none were.
+    pub fn announce(&self, found: usize) -> Result<(), Error> {
+        let (name, count) = (&self.name, self.samples.len());
+        match count - found {
+            0 => tracing::info!("using the run's own `{name}` split"),
+            _ if found == 0 => {
+                return Err(Error::refused("the samples that the run validated on are gone; name others with --split"));
+            }
+            gone => {
+                tracing::warn!("{gone} of the {count} samples that the run validated on are no longer in the dataset")
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Provenance {
     pub const FILE: &str = "split.json";
+
+    /// What the run validated on of the dataset that lies at `path` and has this `fingerprint`. Either may have changed.
+    pub fn saved_split(&self, path: &Path, fingerprint: &str) -> Option<&SavedSplit> {
+        let (path, saved) = (path.canonicalize().ok()?, || self.validation.iter());
+        saved().find(|saved| saved.path == path).or_else(|| saved().find(|saved| saved.fingerprint == fingerprint))
+    }
 
     /// That of the run in `folder`, if it is one.
     pub fn of(folder: &Path) -> Result<Option<Self>, Error> {

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
-use toml_edit::{DocumentMut, Item, TableLike, Value};
+use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use crate::family::{Common, DataSource};
-use crate::{Error, Family, detect, reid};
+use crate::{Error, Family, detect, reid, segment};
 
 macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../assets/recipes/", $name, ".toml")))),*] };
@@ -34,8 +34,11 @@ const BUILT_IN: &[(&str, &str)] = &built_in!(
     "reid-resnet50-oim",
     "reid-inception-softmax",
     "reid-inception-triplet",
-    "reid-inception-oim"
+    "reid-inception-oim",
+    "softgroup"
 );
+/// The end of every complete recipe.
+const RUNNING: &str = include_str!("../../assets/recipes/parts/running.toml");
 const MAX_BYTES: u64 = 4 << 20;
 
 /// A complete and well-typed set of settings. It displays as TOML, which [`Recipe::load`] reads back.
@@ -55,11 +58,16 @@ fn nearest<'a>(wanted: &str, known: impl IntoIterator<Item = &'a str>) -> &'a st
     known.into_iter().min_by_key(distance).unwrap_or_default()
 }
 
-/// Every setting under `table`, by its dotted key.
-fn leaves(table: &dyn TableLike, prefix: &str) -> Vec<(String, Value)> {
-    let leaf = |(key, item): (&str, &Item)| match item.as_table_like() {
-        Some(inner) => leaves(inner, &format!("{prefix}{key}.")),
-        None => item.clone().into_value().into_iter().map(|value| (format!("{prefix}{key}"), value)).collect(),
+fn no_image_size() -> Error {
+    Error::refused("a model of point clouds has no image size; leave --image-size out")
+}
+
+/// Every setting under `table`, by its dotted key. A table where the `known` settings have a value is one setting.
+fn leaves(table: &dyn TableLike, known: &dyn TableLike, prefix: &str) -> Vec<(String, Value)> {
+    let leaf = |(key, item): (&str, &Item)| match (item.as_table_like(), known.get(key)) {
+        (Some(inner), Some(Item::Table(known))) => leaves(inner, known, &format!("{prefix}{key}.")),
+        (Some(inner), None) => leaves(inner, &Table::new(), &format!("{prefix}{key}.")),
+        _ => item.clone().into_value().into_iter().map(|value| (format!("{prefix}{key}"), value)).collect(),
     };
     table.iter().flat_map(leaf).collect()
 }
@@ -86,12 +94,14 @@ impl Recipe {
     }
 
     fn built_in(name: &str) -> Result<Self, Error> {
-        let complete = [Family::Detection, Family::Reid].into_iter().find(|family| family.complete_recipe() == name);
+        let complete = Family::ALL.into_iter().find(|family| family.complete_recipe() == name);
         match BUILT_IN.iter().find(|(known, _)| *known == name) {
             Some((_, text)) => match complete {
-                Some(family) => {
-                    Ok(Self { family, document: text.parse().map_err(Error::refused)?, changes: Vec::new() })
-                }
+                Some(family) => Ok(Self {
+                    family,
+                    document: format!("{text}\n{RUNNING}").parse().map_err(Error::refused)?,
+                    changes: Vec::new(),
+                }),
                 None => Self::parse(text, name),
             },
             None => Err(Error::Refused(format!(
@@ -111,14 +121,18 @@ impl Recipe {
                 base.as_str().ok_or_else(|| Error::refused("`base` must be a built-in recipe's name, in quotes"))?,
             )?,
             None => {
-                let is_reid =
-                    changes.get("task").and_then(Item::as_str).is_some_and(|task| task.eq_ignore_ascii_case("reid"));
-                Self::built_in(if is_reid { Family::Reid } else { Family::Detection }.complete_recipe())?
+                let task = json!(changes.get("task").and_then(Item::as_str).map(str::to_lowercase));
+                Self::built_in(serde_json::from_value(task).unwrap_or(Family::Detection).complete_recipe())?
             }
         };
         recipe.set("name", name)?;
-        leaves(changes.as_table(), "").into_iter().try_for_each(|(key, value)| recipe.replace(&key, value))?;
+        let settings = leaves(changes.as_table(), recipe.document.as_table(), "");
+        settings.into_iter().try_for_each(|(key, value)| recipe.replace(&key, value))?;
         Ok(Self { changes: Vec::new(), ..recipe })
+    }
+
+    fn settings(&self) -> Vec<(String, Value)> {
+        leaves(self.document.as_table(), self.document.as_table(), "")
     }
 
     /// Its name.
@@ -141,6 +155,12 @@ impl Recipe {
         let unusable = |cause: String| Error::Refused(format!("`{key}` cannot take that value: {cause}"));
         let text = toml::Value::try_from(value).map_err(|cause| unusable(cause.to_string()))?.to_string();
         self.replace(key, text.parse().map_err(|cause: toml_edit::TomlError| unusable(cause.message().to_owned()))?)
+    }
+
+    /// Changes each setting of the table with a dotted `key` to the field of `values` that has its name.
+    pub(crate) fn set_table(&mut self, key: &str, values: impl Serialize) -> Result<(), Error> {
+        let table = toml::Table::try_from(values).map_err(Error::refused)?;
+        table.into_iter().try_for_each(|(name, value)| self.set(&format!("{key}.{name}"), value))
     }
 
     /// Applies `key=value`, where the value is TOML or a bare word.
@@ -191,16 +211,22 @@ impl Recipe {
                 self.set("augment.pad", pad.round() as u32)?;
                 self.set("model.image_width", "auto")?;
             }
+            _ => return Err(no_image_size()),
         }
         self.set("model.image_size", size)
     }
 
     /// Takes the settings of `other` whose keys begin with one of `starts`.
     pub(crate) fn take(&mut self, other: &Self, starts: &[&str]) -> Result<(), Error> {
-        let mut wanted = leaves(other.document.as_table(), "")
-            .into_iter()
-            .filter(|(key, _)| starts.iter().any(|start| key.starts_with(start)));
+        let mut wanted =
+            other.settings().into_iter().filter(|(key, _)| starts.iter().any(|start| key.starts_with(start)));
         wanted.try_for_each(|(key, value)| self.replace(&key, value))
+    }
+
+    /// Takes from `saved` each setting that is left open here, so that a run keeps what it once measured.
+    pub(crate) fn take_open(&mut self, saved: &Self, settings: &[(&str, bool)]) -> Result<(), Error> {
+        let open = settings.iter().filter(|(_, is_open)| *is_open).map(|(key, _)| *key);
+        self.take(saved, &open.collect::<Vec<_>>())
     }
 
     /// Checks each change by itself, so that an error can name its key. A refused one leaves the recipe as it was.
@@ -209,7 +235,7 @@ impl Recipe {
         let place =
             key.split('.').try_fold(changed.document.as_item_mut(), |item, part| item.as_table_mut()?.get_mut(part));
         let Some(place) = place.filter(|place| place.is_value()) else {
-            let known = leaves(self.document.as_table(), "");
+            let known = self.settings();
             let nearest = nearest(key, known.iter().map(|(key, _)| key.as_str()));
             return Err(Error::Refused(format!(
                 "there is no setting `{key}`. Did you mean `{nearest}`? `surefoot recipes {}` shows them all",
@@ -244,6 +270,7 @@ impl Recipe {
         let settings = match self.family {
             Family::Detection => json!(self.typed::<detect::Settings>()?),
             Family::Reid => json!(self.typed::<reid::Settings>()?),
+            Family::Segment => json!(self.typed::<segment::Settings>()?),
         };
         match settings["task"] == json!(self.family) {
             true => Ok(settings),
@@ -273,11 +300,17 @@ impl Recipe {
         self.checked(Family::Reid, reid::Settings::validate)
     }
 
+    /// Likewise for point clouds.
+    pub(crate) fn segment(&self) -> Result<segment::Settings, Error> {
+        self.checked(Family::Segment, segment::Settings::validate)
+    }
+
     /// The settings that every recipe has, once the ranges of all its settings are checked.
     pub(crate) fn common(&self) -> Result<Common, Error> {
         match self.family {
             Family::Detection => self.detection().map(drop)?,
             Family::Reid => self.reid().map(drop)?,
+            Family::Segment => self.segment().map(drop)?,
         }
         self.typed().map_err(Error::Refused)
     }
@@ -297,7 +330,7 @@ impl Recipe {
     /// A setting that decides the result and differs in `other`, with our value and theirs.
     pub(crate) fn difference(&self, other: &Self) -> Result<Option<(String, [String; 2])>, Error> {
         let (ours, theirs) = (self.identity()?, other.identity()?);
-        Ok(leaves(self.document.as_table(), "").into_iter().find_map(|(key, _)| {
+        Ok(self.settings().into_iter().find_map(|(key, _)| {
             let pointer = format!("/{}", key.replace('.', "/"));
             let values = [ours.pointer(&pointer)?, theirs.pointer(&pointer)?];
             (values[0] != values[1]).then(|| (key, values.map(ToString::to_string)))
@@ -373,7 +406,7 @@ mod tests {
         #[test]
         fn an_assignment_is_refused_or_leaves_a_recipe_that_reads_back(key: prop::sample::Index, value in r#"-?[0-9]{1,21}|[0-9e.\[\],{}="a-z#\n -]{0,9}|nan|inf|true"#) {
             let mut recipe = Recipe::load("yolov3").unwrap();
-            let (before, key) = (recipe.to_string(), key.get(&leaves(recipe.document.as_table(), "")).0.clone());
+            let (before, key) = (recipe.to_string(), key.get(&recipe.settings()).0.clone());
             match recipe.assign(&format!("{key}={value}")) {
                 Ok(()) => prop_assert_eq!(Recipe::parse(&recipe.to_string(), "x").unwrap().detection(), recipe.detection()),
                 Err(error) => prop_assert!(error.to_string().contains(&key) && recipe.to_string() == before),

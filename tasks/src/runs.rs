@@ -8,6 +8,7 @@ use surefoot_train::{RunFolder, Task, Training};
 use crate::detect::DetectionTask;
 use crate::provenance::Provenance;
 use crate::reid::ReidTask;
+use crate::segment::SegmentTask;
 use crate::{Error, Family, Recipe, Summary, Watch};
 
 const RECIPE: &str = "recipe.toml";
@@ -62,6 +63,7 @@ fn run(recipe: &Recipe, out: &Path, any_length: bool, watch: &Watch) -> Result<S
     match recipe.family() {
         Family::Detection => run_task(DetectionTask::open, recipe, out, any_length, watch),
         Family::Reid => run_task(ReidTask::open, recipe, out, any_length, watch),
+        Family::Segment => run_task(SegmentTask::open, recipe, out, any_length, watch),
     }
 }
 

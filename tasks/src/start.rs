@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use surefoot_models::weights::WeightsFile;
+use surefoot_models::weights::{Transfer, WeightsError, WeightsFile};
 
 use crate::provenance::digest;
 use crate::runner::weights_file;
@@ -16,6 +16,19 @@ pub fn open_weights(setting: &str, watch: &Watch) -> Result<Option<WeightsFile>,
         None => weights_file(Path::new(setting)),
     };
     WeightsFile::open(&path).map(Some).map_err(Error::refused)
+}
+
+/// `model` after it has `take`n from the weights that `setting` names, with the paths of the parameters that it took.
+pub fn start_from<M>(
+    setting: &str,
+    model: M,
+    take: impl FnOnce(M, &WeightsFile) -> Result<(M, Transfer), WeightsError>,
+    watch: &Watch,
+) -> Result<(M, Vec<String>), Error> {
+    let Some(file) = open_weights(setting, watch)? else { return Ok((model, Vec::new())) };
+    let (model, transfer) = take(model, &file).map_err(Error::refused)?;
+    tracing::info!("starting from {setting}: {transfer}");
+    Ok((model, transfer.loaded))
 }
 
 /// Writes the `batch`, its learning rate and whole paths into `recipe`. Returns a digest of its weights, if they are a file.

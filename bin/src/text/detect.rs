@@ -2,17 +2,9 @@
 
 use std::path::Path;
 
-use surefoot::detect::{Checked, Demo, Predictions, Scored};
+use surefoot::detect::{Checked, Predictions, Scored};
 
-use super::{faults, summary};
-
-fn figure(value: Option<f64>) -> String {
-    value.map_or("n/a".into(), |value| format!("{value:.3}"))
-}
-
-pub fn demo(demo: &Demo) -> String {
-    format!("{}\n\n{}", summary(&demo.summary, &demo.run), predictions(&demo.predictions, &demo.pictures))
-}
+use super::{faults, figure};
 
 pub fn predictions(predictions: &Predictions, out: &Path) -> String {
     let objects: usize = predictions.images.iter().map(|image| image.detections.len()).sum();

@@ -2,21 +2,53 @@
 
 pub mod detect;
 pub mod reid;
+pub mod segment;
 
 use std::path::Path;
 
 use surefoot::learner::{Metrics, RunFolder};
-use surefoot::{Diagnosis, Error, Fault, Recipe, Speed, Summary};
+use surefoot::{Demo, Diagnosis, Error, Fault, Inventory, Recipe, Report, Speed, SplitContents, Summary};
 
 fn headline(metrics: &Metrics) -> String {
-    let figures =
-        ["ap", "ap50", "rank1", "map"].into_iter().filter_map(|name| Some(format!("{name} {:.3}", metrics.get(name)?)));
+    let figures = ["ap", "ap50", "miou", "rank1", "map", "recall50", "match_accuracy"]
+        .into_iter()
+        .filter_map(|name| Some(format!("{name} {:.3}", metrics.get(name)?)));
     figures.collect::<Vec<_>>().join(", ")
 }
 
 fn faults(faults: &[Fault]) -> impl Iterator<Item = String> {
     let each = faults.iter().map(|fault| format!("  {}: {}", fault.sample, fault.reason));
-    [format!("\n{} images cannot be read", faults.len())].into_iter().chain(each)
+    [format!("\n{} samples cannot be read", faults.len())].into_iter().chain(each)
+}
+
+fn figure(value: Option<f64>) -> String {
+    value.map_or("n/a".into(), |value| format!("{value:.3}"))
+}
+
+pub fn demo<P>(demo: &Demo<P>, predictions: fn(&P, &Path) -> String) -> String {
+    format!("{}\n\n{}", summary(&demo.summary, &demo.run), predictions(&demo.predictions, &demo.pictures))
+}
+
+pub fn inventory(inventory: &Inventory) -> String {
+    let split = |SplitContents { name, samples, unreadable, points, objects }: &SplitContents| {
+        let objects = objects.iter().map(|(class, count)| format!("\n  {class}: {count}"));
+        format!("{name}: samples {samples}, unreadable {unreadable}, points {points}{}", objects.collect::<String>())
+    };
+    let lines = inventory.splits.iter().map(split).chain(inventory.warnings.iter().cloned());
+    lines.chain(faults(&inventory.faults)).collect::<Vec<_>>().join("\n")
+}
+
+pub fn report<S>(report: &Report<S>) -> String {
+    let Report { weights, split, samples, unreadable, protocol, metrics, .. } = report;
+    let head = format!(
+        "{} on the {split} split: {samples} samples, and {unreadable} unreadable\nprotocol: {protocol}\n",
+        weights.display()
+    );
+    [head]
+        .into_iter()
+        .chain(metrics.iter().map(|(name, value)| format!("{name:<20}{value:.3}")))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub fn recipes() -> Result<String, Error> {
@@ -44,9 +76,9 @@ pub fn summary(summary: &Summary, run: &Path) -> String {
 
 pub fn speed(speed: &Speed) -> String {
     format!(
-        "{} at {} px on {}\ntraining, batch {}: {:.1} ms a step, {:.1} samples/s, {} MB\nprediction: {:.2} ms for one image, {:.1} images/s for many",
+        "{}{} on {}\ntraining, batch {}: {:.1} ms a step, {:.1} samples/s, {} MB\nprediction: {:.2} ms for one input, {:.1} inputs/s for many",
         speed.recipe,
-        speed.image_size,
+        if speed.image_size > 0 { format!(" at {} px", speed.image_size) } else { String::new() },
         speed.device,
         speed.batch,
         speed.train_step_ms,

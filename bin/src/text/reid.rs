@@ -2,13 +2,9 @@
 
 use std::path::Path;
 
-use surefoot::reid::{Checked, Demo, Predictions, Scored, SplitCounts};
+use surefoot::reid::{Checked, Predictions, Scored, SplitCounts};
 
-use super::{faults, summary};
-
-pub fn demo(demo: &Demo) -> String {
-    format!("{}\n\n{}", summary(&demo.summary, &demo.run), predictions(&demo.predictions, &demo.pictures))
-}
+use super::faults;
 
 pub fn predictions(predictions: &Predictions, out: &Path) -> String {
     let Predictions { weights, images, gallery, skipped, distance, reranked, .. } = predictions;

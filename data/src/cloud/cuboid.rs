@@ -170,8 +170,8 @@ pub struct Suppression {
 }
 
 impl Suppression {
-    /// The places of the boxes that stay, best first. Ties go to the earlier place, and what is not finite is dropped.
-    pub fn run(&self, scores: &[f32], cuboid: impl Fn(usize) -> Cuboid) -> Vec<(usize, Cuboid)> {
+    /// The places of the `scores` that take part, best first. Ties go to the earlier place, and what is not finite is dropped.
+    pub fn candidates(&self, scores: &[f32]) -> Vec<usize> {
         let better = |a: &usize, b: &usize| scores[*b].total_cmp(&scores[*a]).then(a.cmp(b));
         let mut order: Vec<usize> = (0..scores.len()).filter(|place| scores[*place].is_finite()).collect();
         if order.len() > self.before {
@@ -179,8 +179,13 @@ impl Suppression {
             order.truncate(self.before);
         }
         order.sort_unstable_by(better);
+        order
+    }
+
+    /// The [`candidates`](Self::candidates) that stay, with their boxes.
+    pub fn run(&self, scores: &[f32], cuboid: impl Fn(usize) -> Cuboid) -> Vec<(usize, Cuboid)> {
         let mut kept: Vec<(usize, Cuboid)> = Vec::new();
-        for place in order {
+        for place in self.candidates(scores) {
             if kept.len() == self.after {
                 break;
             }

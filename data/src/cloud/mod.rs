@@ -1,10 +1,16 @@
-//! Point clouds, their files, and oriented boxes in them.
+//! Point clouds, their files, oriented boxes in them, and sampling and searches over them.
 
+mod columns;
 mod cuboid;
+mod farthest;
 pub(crate) mod file;
 mod ply;
+#[cfg(test)]
+mod search_tests;
 
+pub use columns::{Columns, near_cuboids};
 pub use cuboid::{Cuboid, Suppression, wrap_angle};
+pub use farthest::{farthest_by_sector, farthest_points};
 pub use file::{files_under, is_cloud_file, read};
 pub use ply::write_ply;
 

@@ -38,9 +38,14 @@ fn decode(path: &Path, source: impl Read) -> Result<String, DataError> {
     Ok(UTF_8.decode(&drain(path, source)?).0.into_owned())
 }
 
-/// The whole file, undecoded.
+/// The whole file, undecoded. It may be a pipe, so the caller needs a deadline.
 pub fn bytes(path: &Path, max_bytes: u64) -> Result<Vec<u8>, DataError> {
-    drain(path, open(path, max_bytes)?)
+    let too_large = || DataError::too_large(path, format!("{} MiB", max_bytes >> 20));
+    if path.metadata().is_ok_and(|file| file.len() > max_bytes) {
+        return Err(too_large());
+    }
+    let file = File::open(path).map_err(|cause| DataError::unreadable(path, cause))?;
+    Some(drain(path, file.take(max_bytes + 1))?).filter(|bytes| bytes.len() as u64 <= max_bytes).ok_or_else(too_large)
 }
 
 /// The whole text. Bytes that do not decode become U+FFFD, which matters only in a [`name`].

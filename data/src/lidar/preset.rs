@@ -78,6 +78,20 @@ pub(super) fn usual_classes(layout: Layout) -> &'static [UsualClass] {
     }
 }
 
+impl Preset {
+    /// The classes and the settings that were published for KITTI or ONCE.
+    pub fn published(layout: Layout) -> Option<(Vec<String>, Self)> {
+        let (grid, voxel_cap) = match layout {
+            Layout::Kitti => (KITTI_GRID, [16_000, 40_000]),
+            Layout::Once => (ONCE_GRID, [60_000; 2]),
+            Layout::Plain => return None,
+        };
+        let (names, (anchors, quotas)) =
+            usual_classes(layout).iter().map(|class| (class.name.to_owned(), (class.anchor, class.quota))).unzip();
+        Some((names, Self { grid, anchors, quotas, voxel_cap }))
+    }
+}
+
 impl Dataset {
     /// The settings for training on `frames`: KITTI's or ONCE's own, and measured ones where there are none.
     ///
@@ -97,10 +111,9 @@ impl Dataset {
             }
         }
         let survey = Survey::new(frames)?;
-        let (grid, voxel_cap) = match self.layout {
-            Layout::Kitti => (KITTI_GRID, [16_000, 40_000]),
-            Layout::Once => (ONCE_GRID, [60_000; 2]),
-            Layout::Plain => {
+        let (grid, voxel_cap) = match Preset::published(self.layout) {
+            Some((_, published)) => (published.grid, published.voxel_cap),
+            None => {
                 let grid = survey.grid();
                 (grid, survey.voxel_cap(&grid))
             }

@@ -44,7 +44,14 @@ impl Dataset {
         if layout != Layout::Files && options.labels != LabelScheme::default() {
             warnings.push(format!("`data.labels` is not used, as {layout} has classes of its own"));
         }
-        Ok(Self { layout, path, classes: layout.classes(&options.labels), options: options.clone(), scenes, warnings })
+        Ok(Self {
+            layout,
+            path,
+            classes: layout.classes_under(&options.labels),
+            options: options.clone(),
+            scenes,
+            warnings,
+        })
     }
 
     /// The classes in order. Users' files without listed classes have none before [`Self::discover_classes`].
@@ -104,7 +111,7 @@ impl Dataset {
             values: vec![Values::One(value)],
         };
         self.options.labels.classes = has_objects.into_iter().map(rule).collect();
-        self.classes = self.layout.classes(&self.options.labels);
+        self.classes = self.layout.classes_under(&self.options.labels);
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ const PROBES: usize = 16;
 /// With points further apart than this many voxels, convolutions see each of them alone.
 const MAX_SPACING_VOXELS: f64 = 4.0;
 const MIN_EXTENT_VOXELS: f64 = 8.0;
-const MAX_EXTENT_VOXELS: f64 = 65_536.0;
+const MAX_EXTENT_VOXELS: f64 = super::MAX_CELLS as f64;
 const UNITS: [(f64, &str); 4] =
     [(1.0, "metres"), (0.01, "centimetres"), (0.001, "millimetres"), (1000.0, "kilometres")];
 
@@ -123,7 +123,7 @@ impl Statistics {
     }
 
     /// Refuses a `unit` (metres for each unit of the files) and `voxel` (metres) with which the points would have no
-    /// neighbours, a usual scene would be a few voxels, or the largest over 65,536 voxels long.
+    /// neighbours, a usual scene would be a few voxels, or the largest over 65,535 voxels long.
     pub fn check_units(&self, unit: f64, voxel: f64) -> Result<(), String> {
         for (setting, value) in [("data.unit", unit), ("model.voxel", voxel)] {
             if !(value.is_finite() && value > 0.0) {

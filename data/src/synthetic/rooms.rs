@@ -14,7 +14,7 @@ use crate::draw::bright_colour;
 use crate::random::{Random, keyed};
 use crate::segment::{Class, NO_INSTANCE, PointLabels, Role};
 
-/// The side in metres of the rooms that [`write_rooms`] writes.
+/// The side in metres of a small room, which has 5,000 to 8,000 points.
 pub const ROOM_SIDE: f32 = 1.4;
 
 /// The smallest side of the squares of floor that hold at most one object each.
@@ -24,19 +24,19 @@ const GAP: f32 = 0.1;
 const FLAWS: [Flaw; 2] = [Flaw::Cut, Flaw::Empty];
 const MAX_ROOMS: usize = 100_000;
 
-/// Writes `count` rooms of 5,000 to 8,000 points as binary PLY, from `train/room_000.ply` on, with the last quarter in
+/// Writes `count` [`room`]s of this `side` as binary PLY, from `train/room_000.ply` on, with the last quarter in
 /// `val`. The files depend on the arguments alone. It takes from 4 to 100,000 rooms.
 ///
 /// The property `label` is a place in [`room_classes`]; `instance` counts from 1, and is -1 on the floor. With
 /// `damage`, the first training file is cut short and the second is empty.
-pub fn write_rooms(folder: &Path, seed: u64, count: usize, damage: bool) -> io::Result<()> {
+pub fn write_rooms(folder: &Path, seed: u64, count: usize, side: f32, damage: bool) -> io::Result<()> {
     if !(4..=MAX_ROOMS).contains(&count) {
         let message = format!("a dataset needs from 4 to {MAX_ROOMS} rooms, not {count}");
         return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
     }
     ["train", "val"].iter().try_for_each(|split| fs::create_dir_all(folder.join(split)))?;
     (0..count).into_par_iter().try_for_each(|index| {
-        let (cloud, labels) = room(ROOM_SIDE, &mut keyed(&[seed, index as u64]));
+        let (cloud, labels) = room(side, &mut keyed(&[seed, index as u64]));
         let classes: Vec<i32> = labels.classes.into_iter().map(i32::from).collect();
         let number = |instance: u32| if instance == NO_INSTANCE { -1 } else { instance as i32 + 1 };
         let instances: Vec<i32> = labels.instances.into_iter().map(number).collect();
@@ -125,7 +125,7 @@ mod tests {
     fn the_files_depend_on_the_seed_and_damage_spoils_two() {
         let write = |seed, damage| {
             let folder = tempfile::tempdir().unwrap();
-            write_rooms(folder.path(), seed, 4, damage).unwrap();
+            write_rooms(folder.path(), seed, 4, ROOM_SIDE, damage).unwrap();
             ["train/room_000", "train/room_001", "train/room_002", "val/room_003"]
                 .map(|name| fs::read(folder.path().join(name).with_extension("ply")).unwrap())
         };
@@ -133,6 +133,6 @@ mod tests {
         assert!(whole != write(2, false) && whole[2] != whole[3] && whole[2..] == damaged[2..]);
         assert_eq!([damaged[0].len(), damaged[1].len()], [whole[0].len() / 2, 0]);
         let folder = tempfile::tempdir().unwrap();
-        assert_eq!(write_rooms(folder.path(), 1, 3, false).unwrap_err().kind(), io::ErrorKind::InvalidInput);
+        assert_eq!(write_rooms(folder.path(), 1, 3, ROOM_SIDE, false).unwrap_err().kind(), io::ErrorKind::InvalidInput);
     }
 }

@@ -154,11 +154,7 @@ impl ReidConfig {
             ("loss.oim_momentum", loss.oim_momentum.into(), 0.0, 1.0),
             ("loss.centre", loss.centre.into(), 0.0, 1e3),
         ];
-        if let Some((setting, value, least, most)) =
-            ranges.into_iter().find(|(_, value, least, most)| !(least..=most).contains(&value))
-        {
-            return Err(format!("`{setting}` is {value}; set it from {least} to {most}"));
-        }
+        crate::check_ranges(&ranges)?;
         if self.trunk == TrunkKind::DarknetTiny && self.image_size.iter().any(|side| *side < 32) {
             return Err("this trunk needs images of at least 32 by 32; raise --image-size".into());
         }

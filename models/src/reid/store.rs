@@ -1,13 +1,11 @@
 //! A re-identification model's weights file, and starting from other weights.
 
-use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::Path;
 
 use burn::tensor::Device;
-use surefoot_ops::parameters;
 
-use super::Reid;
+use super::{Reid, ReidConfig};
 use crate::weights::{self, Details, Foreign, Transfer, WeightsError, WeightsFile};
 
 /// The parts that have a row for each person.
@@ -21,12 +19,13 @@ impl Reid {
 
     /// Reads a file that [`save`](Self::save) wrote.
     pub fn load(path: &Path, device: &Device) -> Result<Self, WeightsError> {
-        Self::from_file(&WeightsFile::open(path)?, device)
+        let file = WeightsFile::open(path)?;
+        file.fill(Self::config_in(&file)?.init_blank(device), device)
     }
 
-    fn from_file(file: &WeightsFile, device: &Device) -> Result<Self, WeightsError> {
+    fn config_in(file: &WeightsFile) -> Result<ReidConfig, WeightsError> {
         match file.details()? {
-            Details::Reid(config) => file.fill(config.init_blank(device), device),
+            Details::Reid(config) => Ok(config),
             other => Err(other.misfit("a re-identification model", file)),
         }
     }
@@ -40,25 +39,13 @@ impl Reid {
             let foreign = Foreign::recognise(file)?;
             return foreign.check_suits(self.config().trunk).and_then(|()| foreign.load_into(self));
         }
-        let source = Self::from_file(file, &parameters::list(&self)[0].1.device())?;
-        let (ours, theirs) = (self.config(), source.config());
+        let (ours, theirs) = (self.config(), Self::config_in(file)?);
         if ours.trunk != theirs.trunk {
-            let problem = format!("it has a {:?} trunk, and the recipe a {:?} one", theirs.trunk, ours.trunk);
-            return Err(WeightsError::Misfit { path: file.path().to_owned(), problem });
+            return Err(
+                file.misfit(format!("it has a {:?} trunk, and the recipe a {:?} one", theirs.trunk, ours.trunk))
+            );
         }
-        let (same_people, mut transfer) = (ours.identities == theirs.identities, Transfer::default());
-        let stored = parameters::list(&source)
-            .into_iter()
-            .map(|(parameter, values)| (parameter.path, (parameter.shape, values)));
-        let mut stored: HashMap<_, _> = stored.collect();
-        let model = parameters::map(self, |parameter, fresh| {
-            let suits = stored.get(&parameter.path).is_some_and(|(shape, _)| *shape == parameter.shape)
-                && (same_people || !PERSONAL.iter().any(|part| parameter.is_in(part)));
-            if suits { &mut transfer.loaded } else { &mut transfer.fresh }.push(parameter.path.clone());
-            suits.then(|| stored.remove(&parameter.path)).flatten().map_or(fresh, |(_, values)| values)
-        });
-        transfer.unused = stored.into_keys().collect();
-        transfer.unused.sort();
-        Ok((model, transfer))
+        let same_people = ours.identities == theirs.identities;
+        file.transfer(self, |parameter| same_people || !PERSONAL.iter().any(|part| parameter.is_in(part)))
     }
 }

@@ -46,6 +46,10 @@ impl WeightsFile {
         &self.path
     }
 
+    pub(crate) fn misfit(&self, problem: String) -> WeightsError {
+        WeightsError::Misfit { path: self.path.clone(), problem }
+    }
+
     /// The content, if Surefoot wrote it.
     pub(crate) fn ours(&self) -> Option<&Archive> {
         match &self.content {
@@ -61,7 +65,7 @@ impl WeightsFile {
         }
     }
 
-    pub(super) fn shape(&self, name: &str) -> Option<&[usize]> {
+    pub(crate) fn shape(&self, name: &str) -> Option<&[usize]> {
         match &self.content {
             Content::Safetensors(archive) => archive.raw(name).map(|(_, shape, _)| shape),
             Content::PyTorch(reader) => reader.get(name).map(|tensor| tensor.shape()),
@@ -88,6 +92,18 @@ impl WeightsFile {
             WeightsError::unreadable(&self.path, format!("`{name}` does not hold finite f32, f16 or bf16 values"))
         })
     }
+}
+
+/// `values`, taken as an array of this `shape`, with its `axes` in another order.
+pub(super) fn permuted(values: &[f32], shape: [usize; 3], axes: [usize; 3]) -> Vec<f32> {
+    let ([first, second, third], steps) =
+        (axes.map(|axis| shape[axis]), axes.map(|axis| [shape[1] * shape[2], shape[2], 1][axis]));
+    let mut moved = Vec::with_capacity(values.len());
+    for line in 0..first * second {
+        moved
+            .extend(values[line / second * steps[0] + line % second * steps[1]..].iter().step_by(steps[2]).take(third));
+    }
+    moved
 }
 
 fn widen(dtype: Dtype, bytes: &[u8]) -> Option<Vec<f32>> {

@@ -6,6 +6,7 @@ use burn::module::Module;
 use burn::tensor::{Tensor, TensorData};
 use surefoot_ops::parameters::{self, Parameter};
 
+use super::file::permuted;
 use super::names::{Scheme, open_reid_head_name, paddle_neck_name};
 use super::{Transfer, WeightsError, WeightsFile};
 use crate::trunk::TrunkKind;
@@ -31,7 +32,7 @@ impl<'a> Foreign<'a> {
         });
         found.ok_or_else(|| {
             let problem = "its names are not those of a ResNet or Darknet-53 from torchvision, timm or PaddleDetection, nor open-reid's";
-            WeightsError::Misfit { path: file.path().to_owned(), problem: problem.into() }
+            file.misfit(problem.into())
         })
     }
 
@@ -97,17 +98,10 @@ impl<'a> Foreign<'a> {
         }
         let values = self.file.values(name)?;
         let [_, inputs, height, width] = wanted[..] else { return Ok(Some(values)) };
-        let taps = height * width;
-        let mut channels_last = Vec::with_capacity(values.len());
-        for kernel in values.chunks(inputs * taps) {
-            for tap in 0..taps {
-                channels_last.extend(kernel[tap..].iter().step_by(taps));
-            }
-        }
-        Ok(Some(channels_last))
+        Ok(Some(permuted(&values, [values.len() / (inputs * height * width), inputs, height * width], [0, 2, 1])))
     }
 
     fn misfit(&self, problem: String) -> WeightsError {
-        WeightsError::Misfit { path: self.file.path().to_owned(), problem }
+        self.file.misfit(problem)
     }
 }

@@ -4,6 +4,7 @@ mod file;
 mod foreign;
 mod names;
 mod own;
+mod spconv;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ pub use file::WeightsFile;
 pub use foreign::Foreign;
 pub use own::Details;
 pub(crate) use own::save;
+pub(crate) use spconv::{Origin, Spconv, norm_name};
 
 /// What starting from other weights did.
 #[derive(Clone, Debug, Default)]

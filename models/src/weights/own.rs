@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 use surefoot_ops::archive::{self, Archive, Entry, Format};
 use surefoot_ops::parameters::{self, Parameter};
 
-use super::{WeightsError, WeightsFile};
+use super::{Transfer, WeightsError, WeightsFile};
+use crate::lidar::{PvRcnnConfig, TrunkConfig};
 use crate::reid::ReidConfig;
+use crate::softgroup::SoftGroupConfig;
 use crate::yolo::YoloConfig;
 
 const FORMAT: Format = Format { kind: "weights", version: 1 };
@@ -24,6 +26,12 @@ pub enum Details {
     Yolov3(YoloConfig),
     /// A model that embeds people.
     Reid(ReidConfig),
+    /// A model that finds instances in point clouds.
+    SoftGroup(Box<SoftGroupConfig>),
+    /// A LiDAR detector.
+    PvRcnn(Box<PvRcnnConfig>),
+    /// A trunk for one, trained without labels.
+    PointContrast(TrunkConfig),
 }
 
 impl Details {
@@ -32,8 +40,11 @@ impl Details {
         let held = match self {
             Self::Yolov3(_) => "a detector",
             Self::Reid(_) => "a re-identification model",
+            Self::SoftGroup(_) => "a SoftGroup model",
+            Self::PvRcnn(_) => "a LiDAR detector",
+            Self::PointContrast(_) => "a pre-trained LiDAR trunk",
         };
-        WeightsError::Misfit { path: file.path().to_owned(), problem: format!("it holds {held}, not {wanted}") }
+        file.misfit(format!("it holds {held}, not {wanted}"))
     }
 }
 
@@ -52,15 +63,45 @@ impl WeightsFile {
         Archive::peek(path, FORMAT).map_or_else(|| Self::open(path)?.details(), Ok)
     }
 
-    /// The model in a file that Surefoot saved.
+    /// The model in a file that Surefoot saved, or in a published checkpoint whose shapes tell its preset.
     pub fn details(&self) -> Result<Details, WeightsError> {
+        if self.ours().is_none()
+            && let Some(config) = SoftGroupConfig::published(self)?
+        {
+            return Ok(Details::SoftGroup(Box::new(config)));
+        }
+        if self.ours().is_none()
+            && let Some(config) = PvRcnnConfig::published(self)?
+        {
+            return Ok(Details::PvRcnn(Box::new(config)));
+        }
         let details =
             self.own_archive()?.details(FORMAT).map_err(|cause| WeightsError::unreadable(self.path(), cause))?;
         let validity = match &details {
             Details::Yolov3(config) => config.validate(),
             Details::Reid(config) => config.validate(),
+            Details::SoftGroup(config) => config.validate(),
+            Details::PvRcnn(config) => config.validate(),
+            Details::PointContrast(config) => config.validate(),
         };
         validity.map(|()| details).map_err(|cause| WeightsError::unreadable(self.path(), cause))
+    }
+
+    /// Gives `model` each parameter that a file of ours has at the same path and shape, and that `suits`.
+    pub(crate) fn transfer<M: Module>(
+        &self,
+        model: M,
+        suits: impl Fn(&Parameter) -> bool,
+    ) -> Result<(M, Transfer), WeightsError> {
+        let (archive, mut transfer) = (self.own_archive()?, Transfer::default());
+        let model = parameters::try_map(model, |parameter, fresh| {
+            let is_taken = self.shape(&parameter.path) == Some(&parameter.shape) && suits(parameter);
+            if is_taken { &mut transfer.loaded } else { &mut transfer.fresh }.push(parameter.path.clone());
+            if is_taken { archive.tensor(&parameter.path, &parameter.shape, &fresh.device()) } else { Ok(fresh) }
+        });
+        transfer.unused = self.names().into_iter().filter(|name| !transfer.loaded.contains(name)).collect();
+        transfer.unused.sort();
+        Ok((model.map_err(|cause| WeightsError::unreadable(self.path(), cause))?, transfer))
     }
 
     /// Gives every parameter of `blank` the file's values.

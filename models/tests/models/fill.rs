@@ -7,7 +7,7 @@ use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 
 /// Values in [0, 1): FNV-1a of the name, plus the index, through MurmurHash3's finaliser.
-fn uniform(name: &str, count: usize) -> impl Iterator<Item = f64> {
+fn uniform(name: &str, count: usize) -> impl Iterator<Item = f64> + use<> {
     let seed = name.bytes().fold(0x811C_9DC5u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
     (0..count as u32).map(move |index| {
         let x = index.wrapping_add(seed);
@@ -23,7 +23,7 @@ pub fn signal<const D: usize>(name: &str, shape: [usize; D]) -> Tensor<D> {
     Tensor::from_data(TensorData::new(values, shape), &Device::flex())
 }
 
-fn weight(name: &str, shape: &[usize]) -> impl Iterator<Item = f32> {
+pub fn weight(name: &str, shape: &[usize]) -> impl Iterator<Item = f32> + use<> {
     let count: usize = shape.iter().product();
     let (scale, shift) = match shape {
         [outputs, _, ..] => {
@@ -40,18 +40,31 @@ fn weight(name: &str, shape: &[usize]) -> impl Iterator<Item = f32> {
 pub fn keys(model: &str) -> Vec<(String, Vec<usize>)> {
     let text = std::fs::read_to_string(crate::goldens().join(format!("{model}.keys.tsv"))).unwrap();
     let rows = text.lines().map(|line| line.split_once('\t').unwrap());
-    rows.map(|(name, shape)| (name.to_owned(), shape.split(',').map(|side| side.parse().unwrap()).collect())).collect()
+    rows.map(|(name, shape)| (name.to_owned(), shape.split_terminator(',').map(|side| side.parse().unwrap()).collect()))
+        .collect()
 }
 
 /// Writes a checkpoint with these `keys`. The last norm of each residual branch is damped, to keep activations near 1.
 pub fn write_checkpoint(path: &Path, keys: &[(String, Vec<usize>)]) {
-    let bytes = |(name, shape): &(String, Vec<usize>)| {
-        let damped = name.starts_with("backbone.")
+    let is_damped = |name: &str| {
+        name.starts_with("backbone.")
             && [".conv2.batch_norm.weight", ".branch2b.norm.weight"].iter().any(|end| name.ends_with(end))
-            || name.ends_with(".bn3.weight");
-        weight(name, shape).flat_map(|value| (value * if damped { 0.25 } else { 1.0 }).to_le_bytes()).collect()
+            || name.ends_with(".bn3.weight")
     };
-    let bytes: Vec<Vec<u8>> = keys.iter().map(bytes).collect();
+    write_scaled(path, keys, |name, _| if is_damped(name) { 0.25 } else { 1.0 });
+}
+
+/// Writes a checkpoint with these `keys`, each tensor times its `factor`.
+pub fn write_scaled(path: &Path, keys: &[(String, Vec<usize>)], factor: impl Fn(&str, &[usize]) -> f32) {
+    let values = |(name, shape): &(String, Vec<usize>)| {
+        let factor = factor(name, shape);
+        weight(name, shape).map(|value| value * factor).collect()
+    };
+    write_values(path, keys, keys.iter().map(values));
+}
+
+pub fn write_values(path: &Path, keys: &[(String, Vec<usize>)], values: impl Iterator<Item = Vec<f32>>) {
+    let bytes: Vec<Vec<u8>> = values.map(|values| values.into_iter().flat_map(f32::to_le_bytes).collect()).collect();
     let views = keys
         .iter()
         .zip(&bytes)

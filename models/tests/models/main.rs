@@ -1,15 +1,20 @@
-//! The models against the outputs of PaddleDetection, timm and open-reid, and the properties of their plain-Rust parts.
+//! The models against the outputs of their originals, and the properties of their plain-Rust parts.
 
 mod fill;
 mod heads;
+mod lidar;
 mod networks;
 mod properties;
 mod reid;
+mod sampled;
+mod softgroup;
+mod sparse;
 mod weights;
 
 use std::path::{Path, PathBuf};
 
 use burn::tensor::Tensor;
+use safetensors::Dtype;
 use surefoot_models::trunk::TrunkKind;
 use surefoot_models::yolo::YoloConfig;
 use surefoot_ops::archive::Archive;
@@ -22,10 +27,12 @@ fn goldens() -> PathBuf {
 fn golden(file: &str, name: &str) -> Vec<f32> {
     let archive = Archive::open(&goldens().join(format!("{file}.safetensors"))).unwrap();
     let (dtype, _, bytes) = archive.raw(name).unwrap();
-    let read = |word: &[u8; 4]| {
-        if dtype == safetensors::Dtype::I32 { i32::from_le_bytes(*word) as f32 } else { f32::from_le_bytes(*word) }
-    };
-    bytes.as_chunks().0.iter().map(read).collect()
+    match dtype {
+        Dtype::I8 => bytes.iter().map(|byte| byte.cast_signed().into()).collect(),
+        Dtype::I16 => bytes.as_chunks().0.iter().map(|word| i16::from_le_bytes(*word).into()).collect(),
+        Dtype::I32 => bytes.as_chunks().0.iter().map(|word| i32::from_le_bytes(*word) as f32).collect(),
+        _ => bytes.as_chunks().0.iter().map(|word| f32::from_le_bytes(*word)).collect(),
+    }
 }
 
 fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {

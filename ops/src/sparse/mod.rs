@@ -86,6 +86,11 @@ pub fn segment_max(input: Tensor<2>, segments: &Segments) -> Tensor<2> {
     Tensor::from_dispatch(Dispatch::segment_max(input.into_dispatch(), segments.clone()))
 }
 
+/// `parts`, which have the same rows, side by side.
+pub fn join(parts: Vec<Tensor<2>>) -> Tensor<2> {
+    Tensor::cat(parts, 1)
+}
+
 /// Rows as one line of pixels, which the ops for maps take.
 pub fn as_map(rows: Tensor<2>) -> Tensor<4> {
     let dims = map_dims(rows.dims());

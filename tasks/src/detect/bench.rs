@@ -16,5 +16,5 @@ pub fn predictor(recipe: &Recipe, run: &Path, context: &Context) -> Result<Predi
     let ids =
         corpus.training().flat_map(|(source, part)| (0..part.split.len()).map(move |index| SampleId { source, index }));
     let pictures = ids.filter_map(|id| Some(corpus.load(id).ok()?.0)).take(detector.batch()).collect();
-    Ok((pictures, Box::new(move |pictures| Ok(detector.try_detect_all(pictures)?.iter().map(Vec::len).sum()))))
+    Ok(Predictor::new(pictures, move |pictures| Ok(detector.try_detect_all(pictures)?.iter().map(Vec::len).sum())))
 }

@@ -68,10 +68,7 @@ impl Settings {
         within("loss.ignore_iou", self.loss.ignore_iou.into(), 0.0..=1.0)?;
         within("loss.extra_positive_iou", self.loss.extra_positive_iou.into(), 0.0..=1.0)?;
         within("data.held_out", self.data.held_out, 0.0..=0.9)?;
-        self.data
-            .sources
-            .iter()
-            .try_for_each(|source| within("data.sources.weight", source.weight.unwrap_or(1.0), 0.001..=1000.0))?;
+        self.data.sources.iter().try_for_each(DataSource::validate)?;
         let mut seen = BTreeSet::new();
         if let Some(name) = self.model.classes.iter().find(|name| !seen.insert(*name)) {
             return Err(format!("`model.classes` has `{name}` twice; list each class once"));

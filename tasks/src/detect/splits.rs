@@ -1,7 +1,7 @@
 //! Which samples of a dataset are trained on, validated on and scored.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use surefoot_data::detection::{Dataset, Split};
 
@@ -61,28 +61,24 @@ pub fn divide(train: &Split, dataset: &Dataset, settings: &Settings) -> (Split, 
     (kept, Some(filter(&held_out, "saved validation", |_| true)))
 }
 
-/// Where a dataset lies, and a digest of its samples' names.
-fn identify(path: &Path, dataset: &Dataset) -> (PathBuf, String) {
-    let names = dataset.splits.iter().flat_map(|split| split.iter().map(|record| record.name));
-    (path.canonicalize().unwrap_or(path.to_owned()), digest(names))
+/// A digest of a dataset's samples' names.
+fn fingerprint(dataset: &Dataset) -> String {
+    digest(dataset.splits.iter().flat_map(|split| split.iter().map(|record| record.name)))
 }
 
 /// A record of `split`, for [`restore`].
 pub fn save(path: &Path, dataset: &Dataset, split: &Split) -> SavedSplit {
-    let (path, fingerprint) = identify(path, dataset);
-    SavedSplit {
+    SavedSplit::new(
         path,
-        fingerprint,
-        name: split.name().to_owned(),
-        samples: split.iter().map(|record| record.name.to_owned()).collect(),
-    }
+        fingerprint(dataset),
+        split.name(),
+        split.iter().map(|record| record.name.to_owned()).collect(),
+    )
 }
 
 /// The samples of the dataset at `path` that a run validated on, if it is one of the run's.
 pub fn restore(run: &Provenance, path: &Path, dataset: &Dataset) -> Option<Split> {
-    let (path, fingerprint) = identify(path, dataset);
-    let by_path = run.validation.iter().find(|saved| saved.path == path);
-    let saved = by_path.or_else(|| run.validation.iter().find(|saved| saved.fingerprint == fingerprint))?;
+    let saved = run.saved_split(path, &fingerprint(dataset))?;
     let mut wanted: HashSet<&str> = saved.samples.iter().map(String::as_str).collect();
     let parts: Vec<Split> =
         dataset.splits.iter().map(|split| filter(split, &saved.name, |name| wanted.remove(name))).collect();

@@ -109,5 +109,5 @@ pub fn predictor(recipe: &Recipe, run: &Path, context: &Context) -> Result<Predi
     embedder.precision = context.precision;
     let corpus = Corpus::open(&recipe.reid()?, &context.readers.watch)?;
     let pictures = corpus.ids(0).filter_map(|id| corpus.load(id).ok()).take(embedder.batch()).collect();
-    Ok((pictures, Box::new(move |pictures| Ok(embedder.embed(pictures)?.len() / embedder.width()))))
+    Ok(Predictor::new(pictures, move |pictures| Ok(embedder.embed(pictures)?.len() / embedder.width())))
 }

@@ -19,7 +19,7 @@ use super::corpus::{Corpus, Scoring};
 use super::score::{Ranked, rehearse, score};
 use super::{Embedder, Settings};
 use crate::provenance::Provenance;
-use crate::start::{self, open_weights};
+use crate::start::{self, start_from};
 use crate::{Error, Family, Recipe, Watch};
 
 /// The places of a batch's pixels and dropout among its arrays. The labels' three come before them.
@@ -206,12 +206,7 @@ impl Task for ReidTask {
     }
 
     fn pretrained(&self, model: Reid) -> Result<(Reid, Vec<String>), Error> {
-        let Some(file) = open_weights(&self.settings.model.weights, &self.watch)? else {
-            return Ok((model, Vec::new()));
-        };
-        let (model, transfer) = model.start_from(&file).map_err(Error::refused)?;
-        tracing::info!("starting from {}: {transfer}", self.settings.model.weights);
-        Ok((model, transfer.loaded))
+        start_from(&self.settings.model.weights, model, Reid::start_from, &self.watch)
     }
 
     fn footprint(&self, model: &Reid) -> Footprint {

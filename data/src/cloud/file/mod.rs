@@ -38,6 +38,18 @@ enum Format {
 }
 
 impl Format {
+    /// That of a file which begins with a format's mark, whatever its name says.
+    fn marked(bytes: &[u8]) -> Option<Self> {
+        let marks: [(&[u8], _); 5] = [
+            (b"ply\n", Self::Ply),
+            (b"ply\r\n", Self::Ply),
+            (b"# .PCD", Self::Pcd),
+            (b"LASF", Self::Las),
+            (b"\x93NUMPY", Self::Npy),
+        ];
+        marks.into_iter().find(|(mark, _)| bytes.starts_with(mark)).map(|(_, format)| format)
+    }
+
     fn of(path: &Path) -> Option<Self> {
         Some(match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
             "ply" => Self::Ply,
@@ -106,7 +118,7 @@ pub(crate) fn table(path: &Path, cache: Option<&Path>) -> Result<Table, DataErro
     })?;
     cache::through(cache, &[path], || {
         let bytes = text::bytes(path, MAX_BYTES)?;
-        match format {
+        match Format::marked(&bytes).unwrap_or(format) {
             Format::Ply => ply::read(path, bytes),
             Format::Pcd => pcd::read(path, bytes),
             Format::Las => las::read(path, bytes),

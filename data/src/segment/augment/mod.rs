@@ -36,7 +36,8 @@ const MAX_DISTORTIONS: usize = 16;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Augmentation {
-    /// The share of the points that is kept, at random. It is 0.25 for S3DIS.
+    /// The share of the points that is kept, at random. It is 0.25 for S3DIS. A recipe has it as `model.parts`.
+    #[serde(skip, default = "all")]
     pub keep: f64,
     /// The deviation of the noise on each entry of the linear map.
     pub jitter: f32,
@@ -57,6 +58,10 @@ pub struct Augmentation {
     /// The most copies of the scene's own objects that are added to it, for datasets with few. Each is turned, scaled,
     /// recoloured and set down at its own height where there is room. The original has no such step.
     pub paste: usize,
+}
+
+fn all() -> f64 {
+    1.0
 }
 
 /// A training sample. Each column has a row for each point, unless the cloud lacks it.

@@ -47,7 +47,12 @@ impl fmt::Display for Layout {
 }
 
 impl Layout {
-    pub(super) fn classes(self, scheme: &LabelScheme) -> Vec<Class> {
+    /// The classes that it has of its own. Users' files have none.
+    pub fn classes(self) -> Vec<Class> {
+        self.classes_under(&LabelScheme::default())
+    }
+
+    pub(super) fn classes_under(self, scheme: &LabelScheme) -> Vec<Class> {
         let class = |name: &str, role: Role| Class { name: name.into(), role };
         match self {
             Self::S3dis => s3dis::CLASSES.map(|(name, role)| class(name, role)).into(),
