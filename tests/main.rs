@@ -12,3 +12,9 @@ mod support;
 conformance::suite!(yolov3_tiny: conformance::detection("yolov3-tiny"));
 #[cfg(unix)]
 conformance::suite!(reid_resnet18: conformance::reid("reid-resnet18"));
+#[cfg(unix)]
+conformance::suite!(softgroup: conformance::segment());
+#[cfg(unix)]
+conformance::suite!(pvrcnn: conformance::lidar());
+#[cfg(unix)]
+conformance::suite!(pointcontrast: conformance::pretrain());

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 use surefoot::detect::{self, Detector};
 use surefoot::segment::{self, Segmenter};
-use surefoot::{Error, Family, Recipe, Watch, reid};
+use surefoot::{Error, Family, Recipe, Watch, lidar, pretrain, reid};
 
 use crate::args::Command;
 use crate::text;
@@ -58,6 +58,11 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
                 Family::Segment => {
                     text::demo(&segment::demo(&recipe, &out, adjust, watch)?, text::segment::predictions)
                 }
+                Family::Lidar => text::demo(&lidar::demo(&recipe, &out, adjust, watch)?, text::lidar::predictions),
+                Family::Pretrain => {
+                    let demo = pretrain::demo(&recipe, &out, adjust, watch)?;
+                    text::summary(&demo.summary, &demo.run)
+                }
             }
         }
         Command::Train { job, out } => {
@@ -81,6 +86,8 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
                 Family::Reid => reid::check(&recipe, watch)
                     .map(|checked| (render(&checked, json, text::reid::checked), checked.refusal))?,
                 Family::Segment => segment::check(&recipe, watch).map(inventory)?,
+                Family::Lidar => lidar::check(&recipe, watch).map(inventory)?,
+                Family::Pretrain => pretrain::check(&recipe, watch).map(inventory)?,
             };
             return Ok(Outcome { text: text?, error: refusal.map(Error::Refused) });
         }
@@ -95,6 +102,12 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
                 }
                 Family::Segment => {
                     render(&segment::evaluate(&model, &data, split, adjust, watch)?, json, text::segment::scored)?
+                }
+                Family::Lidar => {
+                    render(&lidar::evaluate(&model, &data, split, adjust, watch)?, json, text::lidar::scored)?
+                }
+                Family::Pretrain => {
+                    render(&pretrain::evaluate(&model, &data, split, adjust, watch)?, json, text::report)?
                 }
             }
         }
@@ -120,6 +133,20 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
                     let threshold = threshold.unwrap_or(Segmenter::DEFAULT_THRESHOLD);
                     let predictions = segment::predict(&model, &inputs, &out, threshold, adjust, watch)?;
                     render(&predictions, json, |predictions| text::segment::predictions(predictions, &out))?
+                }
+                Family::Lidar => {
+                    let adjust = |recipe: &mut Recipe| {
+                        threshold
+                            .map_or(Ok(()), |least| recipe.set("model.threshold", least))
+                            .and_then(|()| adjust(recipe))
+                    };
+                    let predictions = lidar::predict(&model, &inputs, &out, adjust, watch)?;
+                    render(&predictions, json, |predictions| text::lidar::predictions(predictions, &out))?
+                }
+                Family::Pretrain => {
+                    return Err(Error::refused(
+                        "a pre-trained trunk predicts nothing; give it to `train pvrcnn-plus` as --weights",
+                    ));
                 }
             }
         }

@@ -10,7 +10,7 @@ use surefoot_ops::devices;
 
 use crate::family::DataSource;
 use crate::files::draw_once;
-use crate::{Error, Family, Recipe, Watch, detect, device, reid, segment, train};
+use crate::{Error, Family, Recipe, Watch, detect, device, lidar, pretrain, reid, segment, train};
 
 /// A trained model with some of a dataset's inputs in memory.
 pub(crate) struct Predictor {
@@ -80,6 +80,7 @@ pub fn bench(recipe: &Recipe, watch: &Watch) -> Result<Speed, Error> {
             Family::Detection => synthetic::write_shapes(folder, 0, PICTURES, 1, false).map(drop),
             Family::Reid => synthetic::write_people(folder, 0, batch.max(PICTURES), 4, false).map(drop),
             Family::Segment => synthetic::write_rooms(folder, 0, 8, LARGE_ROOM, false),
+            Family::Lidar | Family::Pretrain => synthetic::write_streets(folder, 0, PICTURES, false).map(drop),
         })?;
         recipe.set("data.sources", [DataSource { weight, ..DataSource::at(data) }])?;
     }
@@ -102,6 +103,8 @@ pub fn bench(recipe: &Recipe, watch: &Watch) -> Result<Speed, Error> {
         Family::Detection => detect::predictor(&recipe, &run, &context)?,
         Family::Reid => reid::predictor(&recipe, &run, &context)?,
         Family::Segment => segment::predictor(&recipe, &run, &context)?,
+        Family::Lidar => lidar::predictor(&recipe, &run, &context)?,
+        Family::Pretrain => pretrain::predictor(&recipe, &run, &context)?,
     };
     if predictor.inputs == 0 {
         return Err(Error::Failed("no sample of the data can be read any more".into()));

@@ -2,7 +2,7 @@
 
 use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
-use surefoot_ops::{Precision, devices};
+use surefoot_ops::{DeviceError, Precision, devices};
 use surefoot_train::{Context, Readers, Runtime};
 
 use crate::{Error, Watch};
@@ -58,6 +58,11 @@ impl DeviceSettings {
         tracing::info!("device: {}", describe(&context));
         Ok(context)
     }
+}
+
+/// The result of a forward pass that reads from its device. The Learner takes a failure from the panic, as for Burn's own reads.
+pub(crate) fn or_unwind<T>(result: Result<T, DeviceError>) -> T {
+    result.unwrap_or_else(|cause| std::panic::resume_unwind(Box::new(cause.to_string())))
 }
 
 /// As in `cpu (avx2, 8 threads), f32`.

@@ -19,16 +19,22 @@ pub enum Family {
     Reid,
     /// [`segment`](crate::segment).
     Segment,
+    /// [`lidar`](crate::lidar).
+    Lidar,
+    /// [`pretrain`](crate::pretrain).
+    Pretrain,
 }
 
 impl Family {
-    pub(crate) const ALL: [Self; 3] = [Self::Detection, Self::Reid, Self::Segment];
+    pub(crate) const ALL: [Self; 5] = [Self::Detection, Self::Reid, Self::Segment, Self::Lidar, Self::Pretrain];
 
     /// That of a weights file, or of a run folder's best weights.
     pub fn of_model(model: &Path) -> Result<Self, Error> {
         Ok(match WeightsFile::peek(&weights_file(model)).map_err(Error::refused)? {
             Details::Reid(_) => Self::Reid,
             Details::SoftGroup(_) => Self::Segment,
+            Details::PvRcnn(_) => Self::Lidar,
+            Details::PointContrast(_) => Self::Pretrain,
             _ => Self::Detection,
         })
     }
@@ -44,6 +50,8 @@ impl Family {
             Self::Detection => "yolov3",
             Self::Reid => "reid-resnet50",
             Self::Segment => "softgroup",
+            Self::Lidar => "pvrcnn",
+            Self::Pretrain => "pointcontrast",
         }
     }
 
@@ -91,6 +99,7 @@ pub(crate) struct CommonModel {
 pub(crate) struct CommonData {
     pub sources: Vec<DataSource>,
     pub val: Vec<DataSource>,
+    pub held_out: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -113,6 +113,15 @@ pub fn read_each<T: Send + 'static, E: Display>(
     Ok(lost)
 }
 
+/// What an error says of the file at `path`, whose name the caller gives itself.
+pub fn reason(path: &Path, cause: impl Display) -> String {
+    let message = cause.to_string();
+    message
+        .strip_prefix(&*path.to_string_lossy())
+        .map_or(&message[..], |rest| rest.trim_start_matches([':', ',', ' ']))
+        .to_owned()
+}
+
 /// The ids of the items of a lone source.
 pub fn numbered(count: usize) -> Vec<SampleId> {
     (0..count).map(|index| SampleId { source: 0, index }).collect()

@@ -1,12 +1,15 @@
 //! Vision training that does not fall over, hang or lie.
 //!
-//! A `Recipe` holds every setting of a job, and `train` and `resume` run it. [`detect`], [`reid`] and [`segment`] each have
+//! A `Recipe` holds every setting of a job, and `train` and `resume` run it. [`detect`], [`reid`], [`segment`] and [`lidar`] each have
 //! the other commands, and a type that runs a trained model in your own program. For a model of your own, implement
 //! `learner::Task`.
 //!
 #![doc = include_str!("../../docs/library.md")]
 
 pub mod detect;
+pub mod lidar;
+#[cfg(feature = "train")]
+pub mod pretrain;
 pub mod reid;
 mod runner;
 pub mod segment;

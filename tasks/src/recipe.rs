@@ -9,7 +9,7 @@ use serde_json::json;
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use crate::family::{Common, DataSource};
-use crate::{Error, Family, detect, reid, segment};
+use crate::{Error, Family, detect, lidar, pretrain, reid, segment};
 
 macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../assets/recipes/", $name, ".toml")))),*] };
@@ -35,7 +35,10 @@ const BUILT_IN: &[(&str, &str)] = &built_in!(
     "reid-inception-softmax",
     "reid-inception-triplet",
     "reid-inception-oim",
-    "softgroup"
+    "softgroup",
+    "pvrcnn",
+    "pvrcnn-plus",
+    "pointcontrast"
 );
 /// The end of every complete recipe.
 const RUNNING: &str = include_str!("../../assets/recipes/parts/running.toml");
@@ -271,6 +274,8 @@ impl Recipe {
             Family::Detection => json!(self.typed::<detect::Settings>()?),
             Family::Reid => json!(self.typed::<reid::Settings>()?),
             Family::Segment => json!(self.typed::<segment::Settings>()?),
+            Family::Lidar => json!(self.typed::<lidar::Settings>()?),
+            Family::Pretrain => json!(self.typed::<pretrain::Settings>()?),
         };
         match settings["task"] == json!(self.family) {
             true => Ok(settings),
@@ -300,9 +305,19 @@ impl Recipe {
         self.checked(Family::Reid, reid::Settings::validate)
     }
 
-    /// Likewise for point clouds.
+    /// Likewise for instances in point clouds.
     pub(crate) fn segment(&self) -> Result<segment::Settings, Error> {
         self.checked(Family::Segment, segment::Settings::validate)
+    }
+
+    /// Likewise for LiDAR detection.
+    pub(crate) fn lidar(&self) -> Result<lidar::Settings, Error> {
+        self.checked(Family::Lidar, lidar::Settings::validate)
+    }
+
+    /// Likewise for pre-training.
+    pub(crate) fn pretrain(&self) -> Result<pretrain::Settings, Error> {
+        self.checked(Family::Pretrain, pretrain::Settings::validate)
     }
 
     /// The settings that every recipe has, once the ranges of all its settings are checked.
@@ -311,6 +326,8 @@ impl Recipe {
             Family::Detection => self.detection().map(drop)?,
             Family::Reid => self.reid().map(drop)?,
             Family::Segment => self.segment().map(drop)?,
+            Family::Lidar => self.lidar().map(drop)?,
+            Family::Pretrain => self.pretrain().map(drop)?,
         }
         self.typed().map_err(Error::Refused)
     }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use surefoot_train::{RunFolder, Task, Training};
 
 use crate::detect::DetectionTask;
+use crate::lidar::LidarTask;
+use crate::pretrain::PretrainTask;
 use crate::provenance::Provenance;
 use crate::reid::ReidTask;
 use crate::segment::SegmentTask;
@@ -64,6 +66,8 @@ fn run(recipe: &Recipe, out: &Path, any_length: bool, watch: &Watch) -> Result<S
         Family::Detection => run_task(DetectionTask::open, recipe, out, any_length, watch),
         Family::Reid => run_task(ReidTask::open, recipe, out, any_length, watch),
         Family::Segment => run_task(SegmentTask::open, recipe, out, any_length, watch),
+        Family::Lidar => run_task(LidarTask::open, recipe, out, any_length, watch),
+        Family::Pretrain => run_task(PretrainTask::open, recipe, out, any_length, watch),
     }
 }
 

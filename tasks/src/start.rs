@@ -4,6 +4,8 @@ use std::path::Path;
 
 use surefoot_models::weights::{Transfer, WeightsError, WeightsFile};
 
+use surefoot_train::{Group, OptimiserConfig};
+
 use crate::provenance::digest;
 use crate::runner::weights_file;
 use crate::{Error, Recipe, Watch, hub};
@@ -29,6 +31,14 @@ pub fn start_from<M>(
     let (model, transfer) = take(model, &file).map_err(Error::refused)?;
     tracing::info!("starting from {setting}: {transfer}");
     Ok((model, transfer.loaded))
+}
+
+/// The optimiser's groups, after some that extend its weight decay to the norms and biases of these `parts`.
+pub fn decaying(parts: &[&str], optimiser: &OptimiserConfig) -> Vec<Group> {
+    let is_open =
+        |part: &&str| !optimiser.groups.iter().any(|group| group.part == *part && group.weight_decay.is_some());
+    let group = |part: &str| Group { part: part.into(), lr_scale: None, weight_decay: Some(optimiser.weight_decay) };
+    parts.iter().copied().filter(is_open).map(group).chain(optimiser.groups.clone()).collect()
 }
 
 /// Writes the `batch`, its learning rate and whole paths into `recipe`. Returns a digest of its weights, if they are a file.

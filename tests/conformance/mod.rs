@@ -19,7 +19,7 @@ use surefoot_data::picture::Picture;
 
 use self::trial::{BATCH, Trial};
 use crate::support::datasets::{self, Samples};
-use crate::support::people;
+use crate::support::{clouds, people};
 
 /// A recipe with a tiny dataset.
 #[derive(Clone, Copy)]
@@ -56,6 +56,42 @@ pub fn reid(recipe: &'static str) -> Subject {
                  --set loss.oim=1 --set loss.centre=0.0005",
         write_data: people::listed,
         mislabel: store_as_png,
+    }
+}
+
+/// A narrow SoftGroup on small rooms. Nothing is left to be measured, so that a file is first met in training.
+pub fn segment() -> Subject {
+    Subject {
+        recipe: "softgroup",
+        small: "--set model.channels=4 --set model.levels=2 --set model.voxel=0.1 --set train.stages=[] \
+                --set model.mean_sizes=[0,40,40,40] --set model.inputs={colours=true,intensities=false,positions=true} \
+                --set data.labels.classes=[{name='floor',role='background',values=[0]},{name='a',values=[1]},{name='b',values=[2]},{name='c',values=[3]}]",
+        varied: "--set model.parts=2 --set augment.max_points=300 --set augment.paste=2 --set model.grouping.min_points=1",
+        write_data: clouds::linked_rooms,
+        mislabel: clouds::store_as_pcd,
+    }
+}
+
+/// A narrow PV-RCNN on small streets. As above, nothing is left to be measured.
+pub fn lidar() -> Subject {
+    Subject {
+        recipe: "pvrcnn",
+        small: "--set model.trunk.width=1 --set model.trunk.range=[0,-6.4,-2.7,12.8,6.4,1.3] --set model.trunk.voxel=[0.4,0.4,0.16] \
+                --set model.trunk.voxel_cap=[400,4000] --set model.keypoints=16 --set model.trained_proposals=2 --set augment.paste=false",
+        varied: "--set augment.paste=true",
+        write_data: clouds::streets,
+        mislabel: clouds::store_as_npy,
+    }
+}
+
+/// Likewise for its trunk alone.
+pub fn pretrain() -> Subject {
+    Subject {
+        recipe: "pointcontrast",
+        small: "--set model.trunk.width=1 --set model.trunk.range=[0,-6.4,-2.7,12.8,6.4,1.3] --set model.trunk.voxel=[0.4,0.4,0.16] \
+                --set model.trunk.voxel_cap=[400,4000]",
+        varied: "",
+        ..lidar()
     }
 }
 

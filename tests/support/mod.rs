@@ -1,5 +1,6 @@
 //! What all tests share: a scratch folder to run the binary in, datasets, and readers of what it leaves behind.
 
+pub mod clouds;
 pub mod datasets;
 pub mod files;
 mod models;

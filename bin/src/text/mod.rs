@@ -1,6 +1,7 @@
 //! Results as text for people.
 
 pub mod detect;
+pub mod lidar;
 pub mod reid;
 pub mod segment;
 

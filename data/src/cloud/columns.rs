@@ -76,12 +76,17 @@ impl Columns {
         self.first(centre, reach, most, |point| (0..3).all(|axis| (point[axis] - centre[axis]).abs() <= reach), found);
     }
 
-    /// For each point, the first of `cuboids` that holds it, with `margin` as in [`Cuboid::contains`].
+    /// All rows in `cuboid`, with `margin` as in [`Cuboid::contains`].
+    pub fn in_cuboid(&self, cuboid: &Cuboid, margin: f32, found: &mut Vec<u32>) {
+        let reach = cuboid.size[0].hypot(cuboid.size[1]) / 2.0 + 2.0 * margin;
+        self.first(cuboid.centre, reach, usize::MAX, cuboid.contains(margin), found);
+    }
+
+    /// For each point, the first of `cuboids` that holds it.
     pub fn holders(&self, cuboids: &[Cuboid], margin: f32) -> Vec<Option<u32>> {
         let (mut holders, mut found) = (vec![None; self.entries.len()], Vec::new());
         for (place, cuboid) in cuboids.iter().enumerate().rev() {
-            let reach = cuboid.size[0].hypot(cuboid.size[1]) / 2.0 + 2.0 * margin;
-            self.first(cuboid.centre, reach, usize::MAX, cuboid.contains(margin), &mut found);
+            self.in_cuboid(cuboid, margin, &mut found);
             found.iter().for_each(|row| holders[*row as usize] = Some(place as u32));
         }
         holders

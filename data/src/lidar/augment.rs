@@ -19,7 +19,8 @@ const SCALES: std::ops::RangeInclusive<f32> = 0.1..=10.0;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Augmentation {
-    /// Whether to paste in objects from other frames.
+    /// Whether to paste in objects from other frames. Only [`apply`](Self::apply) does.
+    #[serde(default)]
     pub paste: bool,
     /// Whether to negate x half of the time, swapping front and back.
     pub flip_x: bool,

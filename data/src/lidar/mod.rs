@@ -9,7 +9,7 @@
 //!
 //! let dataset = Dataset::open("KITTI".as_ref(), &Options::default())?;
 //! let train = dataset.labelled("train")?;
-//! let sweep = dataset.preset(&train)?.grid.filter(train.load(0)?);
+//! let sweep = dataset.preset(&train, vec![train.load(0)?])?.grid.filter(train.load(0)?);
 //! println!("{} points and {} objects", sweep.points.len(), sweep.objects.len());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -37,7 +37,7 @@ pub use self::dataset::{Dataset, Layout, Options};
 pub use self::frames::{Frames, Surroundings, Truth, load_for_prediction};
 pub use self::grid::Grid;
 pub use self::kitti::{Camera, Difficulty, Label, Road};
-pub use self::paste::{Database, Quota};
+pub use self::paste::{Cuttings, Database, Quota};
 pub use self::preset::{Anchor, Preset, VEHICLE_LENGTH};
 pub use self::results::{write_kitti, write_once};
 use crate::cloud::{Cuboid, Point};

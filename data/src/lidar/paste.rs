@@ -1,17 +1,16 @@
 //! Cutting objects out of the training frames, and pasting them into others.
 
-use rand::seq::{IndexedRandom, SliceRandom};
-use rayon::prelude::*;
+use rand::seq::IndexedRandom;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Frames, Object, Return, Surroundings, Sweep, position};
-use crate::cloud::{Cuboid, bounds};
-use crate::random::{Random, keyed};
+use super::{DataError, Frames, Object, Return, Surroundings, Sweep, position};
+use crate::cloud::{Columns, Cuboid};
+use crate::random::Random;
 
 const MAX_BYTES: usize = 512 << 20;
 const LEAST_POINTS: usize = 5;
 const MARGIN: f32 = 0.01;
-const FRAMES_AT_ONCE: usize = 64;
 
 /// How many objects of a class to draw for a frame. Those that would collide are not pasted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,8 +26,11 @@ pub enum Quota {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Database {
     classes: Vec<Stock>,
-    warnings: Vec<String>,
 }
+
+/// The objects of one frame that have five points or more.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cuttings(Vec<Cutting>);
 
 #[derive(Clone, Debug, PartialEq)]
 struct Stock {
@@ -45,42 +47,26 @@ struct Cutting {
 }
 
 impl Database {
-    /// Reads `frames` in parallel, calling `progress` once for each, and keeps the objects that have five points or more.
-    ///
-    /// `quotas` has an entry for each class. The classes share 512 MiB equally, and one that does not fit keeps a fixed
-    /// random subset. Frames that cannot be read are passed over.
-    pub fn build(frames: &Frames, quotas: &[Quota], progress: impl Fn() + Sync) -> Self {
-        Self::build_within(MAX_BYTES, frames, quotas, progress)
+    /// An empty one, with one of `quotas` for each class.
+    pub fn new(quotas: &[Quota]) -> Self {
+        Self { classes: quotas.iter().map(|&quota| Stock { quota, cuttings: Vec::new(), bytes: 0 }).collect() }
     }
 
-    fn build_within(max_bytes: usize, frames: &Frames, quotas: &[Quota], progress: impl Fn() + Sync) -> Self {
-        let mut classes: Vec<_> = quotas.iter().map(|&quota| Stock { quota, cuttings: Vec::new(), bytes: 0 }).collect();
-        let share = max_bytes / classes.len().max(1);
-        let mut order: Vec<usize> = (0..frames.len()).collect();
-        order.shuffle(&mut keyed(&[]));
-        for chunk in order.chunks(FRAMES_AT_ONCE) {
-            let cut = chunk.par_iter().map(|&frame| cut_out(frames, frame)).inspect(|_| progress());
-            for cutting in cut.collect::<Vec<_>>().into_iter().flatten() {
-                let bytes = size_of::<Cutting>() + size_of_val(&*cutting.points);
-                let stock = classes.get_mut(usize::from(cutting.object.class));
-                if let Some(stock) = stock.filter(|stock| stock.bytes + bytes <= share) {
-                    stock.bytes += bytes;
-                    stock.cuttings.push(cutting);
-                }
+    /// Keeps those of `cuttings` that fit. The classes share 512 MiB equally.
+    pub fn add(&mut self, cuttings: Cuttings) {
+        self.add_within(MAX_BYTES, cuttings);
+    }
+
+    fn add_within(&mut self, max_bytes: usize, cuttings: Cuttings) {
+        let share = max_bytes / self.classes.len().max(1);
+        for cutting in cuttings.0 {
+            let bytes = size_of::<Cutting>() + size_of_val(&*cutting.points);
+            let stock = self.classes.get_mut(usize::from(cutting.object.class));
+            if let Some(stock) = stock.filter(|stock| stock.bytes + bytes <= share) {
+                stock.bytes += bytes;
+                stock.cuttings.push(cutting);
             }
         }
-        classes.iter_mut().for_each(|stock| stock.cuttings.shrink_to_fit());
-        let absent = classes.iter().zip(frames.classes()).filter(|(stock, _)| stock.cuttings.is_empty());
-        let mut warnings: Vec<String> = absent
-            .map(|(_, name)| format!("no {name} is pasted: the training frames have none with {LEAST_POINTS} points"))
-            .collect();
-        let lacks_road = |&frame: &usize| frames.camera(frame).is_some() && frames.surroundings(frame).road.is_none();
-        let roadless = (0..frames.len()).filter(lacks_road).count();
-        if roadless > 0 {
-            warnings
-                .push(format!("frames without a file in planes/, where pasted objects keep their height: {roadless}"));
-        }
-        Self { classes, warnings }
     }
 
     /// The number of objects of each class.
@@ -93,9 +79,18 @@ impl Database {
         self.classes.iter().map(|stock| stock.bytes).sum()
     }
 
-    /// A line for each part of pasting that cannot be done.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
+    /// A line for each part of pasting into `frames` that cannot be done.
+    pub fn warnings(&self, frames: &Frames) -> Vec<String> {
+        let absent = self.classes.iter().zip(frames.classes()).filter(|(stock, _)| stock.cuttings.is_empty());
+        let absent = absent
+            .map(|(_, name)| format!("no {name} is pasted: the training frames have none with {LEAST_POINTS} points"));
+        let lacks_road = |&frame: &usize| frames.camera(frame).is_some() && frames.surroundings(frame).road.is_none();
+        let roadless = Some((0..frames.len()).filter(lacks_road).count()).filter(|count| *count > 0);
+        absent
+            .chain(roadless.map(|count| {
+                format!("frames without a file in planes/, where pasted objects keep their height: {count}")
+            }))
+            .collect()
     }
 
     pub(super) fn paste(&self, sweep: &mut Sweep, surroundings: &Surroundings, random: &mut Random) {
@@ -133,78 +128,43 @@ impl Database {
     }
 }
 
-fn cut_out(frames: &Frames, frame: usize) -> Vec<Cutting> {
-    let objects = frames.pastable(frame);
-    let Some(Ok(sweep)) = (!objects.is_empty()).then(|| frames.load(frame)) else { return Vec::new() };
-    let mut points = vec![Vec::new(); objects.len()];
-    for_each_inside(&sweep.points, &objects, |point, object| points[object].push(sweep.points[point]));
-    let whole = objects.into_iter().zip(points).filter(|(_, points)| points.len() >= LEAST_POINTS);
-    whole.map(|(object, points)| Cutting { object, points: points.into() }).collect()
+impl Cuttings {
+    /// Reads one of `frames`.
+    pub fn of(frames: &Frames, frame: usize) -> Result<Self, DataError> {
+        let (objects, sweep) = (frames.pastable(frame), frames.load(frame)?);
+        let mut points = vec![Vec::new(); objects.len()];
+        for_each_inside(&sweep.points, &objects, |point, object| points[object].push(sweep.points[point]));
+        let whole = objects.into_iter().zip(points).filter(|(_, points)| points.len() >= LEAST_POINTS);
+        Ok(Self(whole.map(|(object, points)| Cutting { object, points: points.into() }).collect()))
+    }
 }
 
-/// Calls `found` with the places of a point and of an object, for each point in each object's box.
-pub(super) fn for_each_inside(points: &[Return], objects: &[Object], mut found: impl FnMut(usize, usize)) {
-    const GROUP: usize = u64::BITS as usize;
-    const STRIPS: usize = 256;
-    // Strips a metre wide, repeating along x and y, know which boxes reach into them. Most points then need no test.
-    let strip = |metres: i32| metres as usize % STRIPS;
-    for (group, objects) in objects.chunks(GROUP).enumerate() {
-        let mut strips = [[0_u64; STRIPS]; 2];
-        for (bit, object) in objects.iter().enumerate() {
-            let [low, high] = bounds(object.cuboid.corners()).unwrap_or_default();
-            for (axis, strips) in strips.iter_mut().enumerate() {
-                let reach = (low[axis] - 2.0 * MARGIN) as i32..=(high[axis] + 2.0 * MARGIN) as i32;
-                reach.take(STRIPS).for_each(|metres| strips[strip(metres)] |= 1 << bit);
-            }
-        }
-        let tests: Vec<_> = objects.iter().map(|object| object.cuboid.contains(MARGIN)).collect();
-        for (place, point) in points.iter().enumerate() {
-            let mut near = strips[0][strip(point[0] as i32)] & strips[1][strip(point[1] as i32)];
-            while near != 0 {
-                let bit = near.trailing_zeros() as usize;
-                if tests[bit](position(*point)) {
-                    found(place, group * GROUP + bit);
-                }
-                near &= near - 1;
-            }
-        }
+/// Calls `visit` with each point and each of `objects` that holds it.
+pub(super) fn for_each_inside(points: &[Return], objects: &[Object], mut visit: impl FnMut(usize, usize)) {
+    let (columns, mut found) =
+        (Columns::new(&points.iter().copied().map(position).collect::<Vec<_>>(), 2.0), Vec::new());
+    for (place, object) in objects.iter().enumerate() {
+        columns.in_cuboid(&object.cuboid, MARGIN, &mut found);
+        found.iter().for_each(|point| visit(*point as usize, place));
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use rand::RngExt;
-
     use super::*;
     use crate::lidar::{Dataset, Options};
     use crate::synthetic::write_streets;
-
-    #[test]
-    fn the_strips_find_what_testing_every_pair_finds() {
-        let random = &mut keyed(&[1]);
-        let mut draw = |most: f32| random.random_range(-most..most);
-        let points: Vec<Return> = (0..20_000).map(|_| [draw(300.0), draw(20.0), draw(1.0), 0.0]).collect();
-        let lengths = (0..150).map(|place| if place == 0 { 400.0 } else { 5.0 });
-        let cuboids = lengths.map(|length| [draw(300.0), draw(20.0), 0.0, length, 2.0, 1.5, draw(7.0)].into());
-        let objects: Vec<Object> = cuboids.map(|cuboid| Object { class: 0, cuboid }).collect();
-        let (mut found, mut expected) = (Vec::new(), Vec::new());
-        for_each_inside(&points, &objects, |point, object| found.push((object, point)));
-        found.sort_unstable();
-        for (object, inside) in objects.iter().map(|object| object.cuboid.contains(MARGIN)).enumerate() {
-            expected.extend(
-                (0..points.len()).filter(|&point| inside(position(points[point]))).map(|point| (object, point)),
-            );
-        }
-        assert!(expected.len() > 500);
-        assert_eq!(found, expected);
-    }
 
     #[test]
     fn a_database_past_its_limit_keeps_some_of_each_class() {
         let folder = tempfile::tempdir().unwrap();
         write_streets(folder.path(), 0, 30, false).unwrap();
         let frames = Dataset::open(folder.path(), &Options::default()).unwrap().labelled("train").unwrap();
-        let build = |bytes| Database::build_within(bytes, &frames, &[Quota::Add(1); 2], || ());
+        let build = |bytes| {
+            let mut database = Database::new(&[Quota::Add(1); 2]);
+            (0..frames.len()).for_each(|frame| database.add_within(bytes, Cuttings::of(&frames, frame).unwrap()));
+            database
+        };
         let (whole, part) = (build(MAX_BYTES), build(30_000));
         assert!(part.heap_bytes() <= 30_000);
         assert!(part.counts().iter().zip(whole.counts()).all(|(part, whole)| (1..whole).contains(part)));

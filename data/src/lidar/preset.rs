@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::survey::Survey;
-use super::{DataError, Dataset, Frames, Grid, Layout, Object, Quota, same_class, unusable};
+use super::{DataError, Dataset, Frames, Grid, Layout, Object, Quota, Sweep, same_class, unusable};
 
 /// A class whose boxes are this long on average is matched as strictly as cars are.
 pub const VEHICLE_LENGTH: f32 = 3.0;
@@ -95,8 +95,8 @@ impl Preset {
 impl Dataset {
     /// The settings for training on `frames`: KITTI's or ONCE's own, and measured ones where there are none.
     ///
-    /// It reads up to 32 clouds, always the same, and refuses data in the wrong units or frame of reference.
-    pub fn preset(&self, frames: &Frames) -> Result<Preset, DataError> {
+    /// It goes by some of their `sweeps`, and refuses data in the wrong units or frame of reference.
+    pub fn preset(&self, frames: &Frames, sweeps: Vec<Sweep>) -> Result<Preset, DataError> {
         let (mut anchors, mut quotas) = (Vec::new(), Vec::new());
         if frames.is_labelled() {
             frames.check_classes()?;
@@ -110,7 +110,7 @@ impl Dataset {
                 quotas.push(quota);
             }
         }
-        let survey = Survey::new(frames)?;
+        let survey = Survey::new(frames, sweeps)?;
         let (grid, voxel_cap) = match Preset::published(self.layout) {
             Some((_, published)) => (published.grid, published.voxel_cap),
             None => {

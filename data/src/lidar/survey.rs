@@ -1,14 +1,11 @@
 //! What a sample of the frames shows: whether the data makes sense, and the grid that suits it.
 
-use rand::seq::index::sample;
 use rayon::prelude::*;
 
 use super::grid::{STRIDE, tidy};
 use super::paste::for_each_inside;
 use super::{DataError, Frames, Grid, Object, Sweep, position, unusable};
-use crate::random::keyed;
 
-const FRAMES: usize = 32;
 /// For percentiles, from each frame.
 const POINTS: usize = 20_000;
 /// The share of the points, at each end of each axis, that is taken for stray returns.
@@ -45,20 +42,13 @@ fn span(values: impl Iterator<Item = f32>, share: f64) -> Option<[f32; 2]> {
 }
 
 impl Survey {
-    pub fn new(frames: &Frames) -> Result<Self, DataError> {
-        let chosen = sample(&mut keyed(&[]), frames.len(), FRAMES.min(frames.len())).into_vec();
-        let loaded: Vec<_> = chosen.par_iter().map(|&frame| frames.load(frame)).collect();
-        let (sweeps, faults): (Vec<_>, Vec<_>) = loaded.into_iter().partition(Result::is_ok);
-        let sweeps: Vec<Sweep> = sweeps.into_iter().flatten().collect();
+    pub fn new(frames: &Frames, sweeps: Vec<Sweep>) -> Result<Self, DataError> {
         let points = || sweeps.iter().flat_map(|sweep| sweep.points.iter().step_by(sweep.points.len() / POINTS + 1));
         let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(|axis| span(points().map(|point| point[axis]), STRAY)) else {
-            let empty = || {
-                unusable(
-                    &frames.index.root,
-                    "the clouds have no points (on KITTI, in the camera's view); check the files",
-                )
-            };
-            return Err(faults.into_iter().find_map(Result::err).unwrap_or_else(empty));
+            return Err(unusable(
+                &frames.index.root,
+                "the clouds have no points (on KITTI, in the camera's view); check the files",
+            ));
         };
         let survey = Self { sweeps, objects: frames.all_objects().copied().collect(), spans: [x, y, z] };
         match survey.fault() {

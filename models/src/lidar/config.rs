@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use surefoot_data::cloud::Suppression;
 use surefoot_data::lidar::{Anchor, Grid, Preset};
 
+use super::roi::GRID_POINTS;
+
 /// The cells of the finest grid along a side of one of the bird's-eye map.
 pub const STRIDE: usize = 8;
 
@@ -35,6 +37,13 @@ impl TrunkConfig {
         [y / STRIDE, x / STRIDE]
     }
 
+    /// Roughly the most bytes that a frame adds to a batch, and to what a step on it keeps.
+    pub fn bytes_per_frame(&self) -> [usize; 2] {
+        // The levels together have about 8 times the first's values in each layer, and a layer keeps two of each.
+        let layers = if self.residual { 5 } else { 3 };
+        [800, 2 * 8 * layers * self.width * size_of::<f32>()].map(|bytes| bytes * self.voxel_cap[0])
+    }
+
     /// A place along x or y, in cells of that map.
     pub(super) fn on_map(&self, axis: usize, place: f32) -> f32 {
         (place - self.grid.range[axis]) / self.grid.voxel[axis] / STRIDE as f32
@@ -42,14 +51,14 @@ impl TrunkConfig {
 
     /// Says which setting is out of range, if any.
     pub fn validate(&self) -> Result<(), String> {
-        let [training, testing] = self.voxel_cap.map(|cap| ("model.voxel_cap", cap as f64, 1.0, 1e7));
+        let [training, testing] = self.voxel_cap.map(|cap| ("model.trunk.voxel_cap", cap as f64, 1.0, 1e7));
         crate::check_ranges(&[
-            ("model.width", self.width as f64, 1.0, 64.0),
+            ("model.trunk.width", self.width as f64, 1.0, 64.0),
             ("columns", self.columns as f64, 4.0, 16.0),
             training,
             testing,
         ])?;
-        self.grid.validate()
+        self.grid.validate().map_err(|cause| format!("model.trunk.{cause}"))
     }
 }
 
@@ -107,6 +116,19 @@ impl PvRcnnConfig {
     /// The same with the keypoints and the suppression that were published for ONCE.
     pub fn for_once(self) -> Self {
         Self { keypoints: 4096, fine_levels: false, nms_iou: 0.01, ..self }
+    }
+
+    /// The names of its parts.
+    pub fn parts(&self) -> [&'static str; 5] {
+        ["trunk", "bev", if self.kind == Kind::Pvrcnn { "anchors" } else { "centres" }, "keypoints", "roi"]
+    }
+
+    /// As for [`TrunkConfig::bytes_per_frame`].
+    pub fn bytes_per_frame(&self) -> [usize; 2] {
+        // The values that the published network keeps for a pixel of the map, a keypoint and a point of a proposal's grid.
+        let (pixels, [batch, trunk]) = (self.trunk.map_size().iter().product::<usize>(), self.trunk.bytes_per_frame());
+        let values = 5000 * pixels + 20_000 * self.keypoints + 5000 * GRID_POINTS * self.trained_proposals;
+        [batch + 5000 * self.keypoints + 100 * pixels, trunk + self.trunk.scaled(values) * size_of::<f32>()]
     }
 
     /// How the first stage's boxes become proposals.

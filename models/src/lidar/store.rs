@@ -43,9 +43,9 @@ fn check_trunks(ours: &TrunkConfig, theirs: &TrunkConfig, file: &WeightsFile) ->
     let TrunkConfig { residual, width, .. } = *theirs;
     match (ours.residual, ours.width) == (residual, width) {
         true => Ok(()),
-        false => {
-            Err(file.misfit(format!("its trunk needs `--set model.residual={residual} --set model.width={width}`")))
-        }
+        false => Err(file.misfit(format!(
+            "its trunk needs `--set model.trunk.residual={residual} --set model.trunk.width={width}`"
+        ))),
     }
 }
 

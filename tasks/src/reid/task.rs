@@ -11,15 +11,13 @@ use surefoot_data::reid::{Sampler, mean_colour, replacement};
 use surefoot_models::layers::pixel_array;
 use surefoot_models::reid::{Labels, Reid, ReidConfig};
 use surefoot_ops::{Arrays, Pass, normalise_pixels};
-use surefoot_train::{
-    Access, Context, Epoch, Evaluation, Footprint, Group, OptimiserConfig, SampleId, Skip, Source, Task, Terms,
-};
+use surefoot_train::{Access, Context, Epoch, Evaluation, Footprint, SampleId, Skip, Source, Task, Terms};
 
 use super::corpus::{Corpus, Scoring};
 use super::score::{Ranked, rehearse, score};
 use super::{Embedder, Settings};
 use crate::provenance::Provenance;
-use crate::start::{self, start_from};
+use crate::start::{self, decaying, start_from};
 use crate::{Error, Family, Recipe, Watch};
 
 /// The places of a batch's pixels and dropout among its arrays. The labels' three come before them.
@@ -72,14 +70,6 @@ pub fn fit_batch(corpus: &Corpus, settings: &Settings) -> Result<(usize, usize),
     Ok((instances, batch))
 }
 
-/// The optimiser's groups, after some that extend its weight decay to norms and biases, as the published recipes have it.
-fn decaying_everything(optimiser: &OptimiserConfig) -> Vec<Group> {
-    let is_open =
-        |part: &&str| !optimiser.groups.iter().any(|group| group.part == *part && group.weight_decay.is_some());
-    let group = |part: &str| Group { part: part.into(), lr_scale: None, weight_decay: Some(optimiser.weight_decay) };
-    ["trunk", "head"].into_iter().filter(is_open).map(group).chain(optimiser.groups.clone()).collect()
-}
-
 impl ReidTask {
     /// Indexes the data and works out every setting that was left open.
     pub fn open(recipe: &Recipe, saved: Option<&Recipe>, watch: &Watch) -> Result<(Self, Recipe, Provenance), Error> {
@@ -106,7 +96,7 @@ impl ReidTask {
         let config = asked.model_config(corpus.people.clone());
         config.validate().map_err(Error::Refused)?;
         recipe.set("data.instances", instances)?;
-        recipe.set("train.optimiser.groups", decaying_everything(&asked.train.optimiser))?;
+        recipe.set("train.optimiser.groups", decaying(&["trunk", "head"], &asked.train.optimiser))?;
         if saved.is_none() && Family::of_model(asked.model.weights.as_ref()) == Ok(Family::Detection) {
             return Err(Error::Refused(format!(
                 "{} holds a detector, not a re-identification model. Give other --weights",

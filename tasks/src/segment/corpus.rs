@@ -10,7 +10,7 @@ use surefoot_train::{SampleId, Source};
 use super::Settings;
 use crate::draws::Draws;
 use crate::family::{DataSource, no_data};
-use crate::files::cloud_cache;
+use crate::files::{cloud_cache, reason};
 use crate::provenance::{Provenance, SavedSplit, digest};
 use crate::{Error, Watch};
 
@@ -153,8 +153,8 @@ impl Corpus {
         &self.parts[id.source].dataset.scenes()[self.parts[id.source].scenes[id.index]]
     }
 
-    pub fn load(&self, id: SampleId) -> Result<Loaded, DataError> {
-        self.parts[id.source].dataset.load(self.scene(id))
+    pub fn load(&self, id: SampleId) -> Result<Loaded, String> {
+        self.parts[id.source].dataset.load(self.scene(id)).map_err(|cause| reason(self.scene(id).path(), cause))
     }
 
     pub fn name(&self, id: SampleId) -> String {

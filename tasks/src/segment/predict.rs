@@ -77,7 +77,10 @@ pub fn predict(
     let files = Arc::new(files::list_clouds(inputs, out)?);
     files::make_output_folder(out)?;
     let (own, cache, mut clouds) = (files.clone(), cloud_cache(), Vec::new());
-    let read = move |id: surefoot_train::SampleId| cloud::read(&own[id.index].0, cache.as_deref());
+    let read = move |id: surefoot_train::SampleId| {
+        let path = &own[id.index].0;
+        cloud::read(path, cache.as_deref()).map_err(|cause| files::reason(path, cause))
+    };
     let lost = read_each(&files::numbered(files.len()), read, &context.readers, "predicting", |id, cloud| {
         let ((input, picture), mut found) = match inference::segment(&segmenter, &cloud)? {
             Ok(found) => (&files[id.index], found),

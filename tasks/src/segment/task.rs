@@ -16,6 +16,7 @@ use super::corpus::Corpus;
 use super::evaluate::{rehearse, score};
 use super::survey::Survey;
 use super::{Segmenter, Settings};
+use crate::device::or_unwind;
 use crate::draws::Draw;
 use crate::provenance::Provenance;
 use crate::start::{self, start_from};
@@ -83,7 +84,7 @@ impl Task for SegmentTask {
     }
 
     fn probe(&self, id: SampleId) -> Result<(), String> {
-        self.corpus.load(id).map(drop).map_err(|cause| cause.to_string())
+        self.corpus.load(id).map(drop)
     }
 
     fn batches_per_epoch(&self) -> usize {
@@ -151,8 +152,7 @@ impl Task for SegmentTask {
         device: &Device,
     ) -> Terms {
         let refines = self.settings.train.stages.get(stage).is_none_or(|stage| stage.name != POINTS_STAGE);
-        // The Learner takes a device's failure from the panic, as it does for Burn's own reads.
-        model.losses(&batch, refines.then_some(&mut random), pass, device).unwrap_or_else(|cause| panic!("{cause}"))
+        or_unwind(model.losses(&batch, refines.then_some(&mut random), pass, device))
     }
 
     fn evaluate(&self, model: &SoftGroup, context: &Context) -> Result<Option<Evaluation>, Error> {

@@ -2,7 +2,7 @@ use std::f32::consts::PI;
 
 use proptest::prelude::*;
 use surefoot_data::cloud::{Cuboid, Point, squared_distance};
-use surefoot_data::lidar::{Augmentation, Database, Grid, Quota, Road, Surroundings, Sweep, position};
+use surefoot_data::lidar::{Augmentation, Cuttings, Database, Grid, Quota, Road, Surroundings, Sweep, position};
 use surefoot_data::random::keyed;
 
 use super::*;
@@ -14,7 +14,9 @@ const STILL: Augmentation = Augmentation { paste: true, flip_x: false, flip_y: f
 fn scene(quota: Quota) -> (Sweep, Database) {
     let folder = streets(20);
     let train = open(&folder).labelled("train").unwrap();
-    (train.load(0).unwrap(), Database::build(&train, &[quota; 2], || ()))
+    let mut database = Database::new(&[quota; 2]);
+    (0..train.len()).for_each(|frame| database.add(Cuttings::of(&train, frame).unwrap()));
+    (train.load(0).unwrap(), database)
 }
 
 /// The points above the ground in a box, in its own frame and as shares of its size.

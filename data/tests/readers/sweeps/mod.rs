@@ -8,7 +8,7 @@ mod presets;
 
 use std::fmt::Debug;
 
-use surefoot_data::lidar::{DataError, Dataset, Frames, Options, Return};
+use surefoot_data::lidar::{DataError, Dataset, Frames, Options, Preset, Return};
 use surefoot_data::synthetic::write_streets;
 
 use crate::folder::Folder;
@@ -24,6 +24,10 @@ fn open_with(folder: &Folder, classes: &[&str]) -> Dataset {
 
 fn open(folder: &Folder) -> Dataset {
     open_with(folder, &[])
+}
+
+fn preset_of(dataset: &Dataset, frames: &Frames) -> Result<Preset, DataError> {
+    dataset.preset(frames, (0..frames.len()).map(|frame| frames.load(frame)).collect::<Result<_, _>>()?)
 }
 
 fn streets(count: usize) -> Folder {

@@ -35,7 +35,7 @@ fn labelled_splits_skip_frames_without_annotations() {
     assert_eq!((train.sequence(3), train.name(3)), ("000002", "1616100801000"));
     let object = train.load(3).unwrap().objects[0];
     assert_eq!((dataset.classes()[usize::from(object.class)].as_str(), object.cuboid), ("Truck", BOX.into()));
-    assert_eq!(dataset.preset(&train).unwrap().grid.cells(), [1504, 1504, 40]);
+    assert_eq!(preset_of(&dataset, &train).unwrap().grid.cells(), [1504, 1504, 40]);
 
     folder.write("data/000001/000001.json", "{\"frames\": [\n{\"frame_id\": 1, \"annos\": {\"names\": 3}}]}");
     assert_refused(dataset.labelled("val"), &["000001.json", "line 2"]);

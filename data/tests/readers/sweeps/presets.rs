@@ -9,14 +9,14 @@ const KITTI: Grid = Grid { range: [0.0, -40.0, -3.0, 70.4, 40.0, 1.0], voxel: [0
 fn a_users_preset_is_measured() {
     let folder = streets(40);
     let (dataset, train) = (open(&folder), open(&folder).labelled("train").unwrap());
-    let preset = dataset.preset(&train).unwrap();
+    let preset = preset_of(&dataset, &train).unwrap();
     assert_eq!(preset.grid, Grid { range: [0.0, -6.4, -2.7, 12.8, 6.4, 1.3], voxel: [0.05, 0.05, 0.1] });
     assert_eq!((preset.grid.validate(), preset.voxel_cap), (Ok(()), [16_000, 40_000]));
     let [car, pedestrian] = preset.anchors[..] else { panic!("{preset:?}") };
     assert!((car.size[0] - 3.9).abs() < 0.1 && (car.bottom + 1.6).abs() < 0.01);
     assert_eq!([car.positive, pedestrian.positive], [0.6, 0.5]);
     assert!(train.check_boxes(&preset.grid).unwrap().is_empty());
-    assert!(dataset.preset(&dataset.clouds("train").unwrap()).unwrap().anchors.is_empty());
+    assert!(preset_of(&dataset, &dataset.clouds("train").unwrap()).unwrap().anchors.is_empty());
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn the_filter_that_removes_every_box_is_named() {
     let folder = streets(5);
     let preset = |classes| {
         let dataset = open_with(&folder, classes);
-        dataset.preset(&dataset.labelled("train").unwrap())
+        preset_of(&dataset, &dataset.labelled("train").unwrap())
     };
     assert_refused(preset(&["Vehicle"]), &["class filter", "Car ("]);
     assert_refused(preset(&["Car", "Pedestrain"]), &["\"Pedestrain\"", "Pedestrian ("]);
@@ -45,7 +45,7 @@ fn wrong_units_and_frames_are_refused() {
         let points: Vec<Return> = (0..20).map(|step| [step as f32 * scale + shift, 0.0, 0.0, 0.0]).collect();
         let folder = Folder::new();
         let dataset = open(folder.write("a.bin", bytes(&points)).write("a.txt", row));
-        assert_refused(dataset.preset(&dataset.labelled("all").unwrap()), &[part]);
+        assert_refused(preset_of(&dataset, &dataset.labelled("all").unwrap()), &[part]);
     }
 }
 

@@ -35,7 +35,9 @@ fn no_points_no_boxes_and_one_voxel_train_and_predict() {
     for kind in [Kind::Pvrcnn, Kind::PvrcnnPlus] {
         let (config, device) = (narrow(kind), Device::flex());
         let model = config.init(0, &device);
-        for frames in [vec![frame(&LONE, &[])], vec![frame(&[], &[car]), frame(&LONE, &[car; 600]), frame(&OVERHEAD, &[])]] {
+        for frames in
+            [vec![frame(&LONE, &[])], vec![frame(&[], &[car]), frame(&LONE, &[car; 600]), frame(&OVERHEAD, &[])]]
+        {
             let (batch, mut pass) = (Batch::new(frames.clone(), &config, true), Pass::training(Precision::F32));
             assert_learns(model.clone().train().losses(&batch, &mut random::keyed(&[]), &mut pass, &device).unwrap());
             let found = model.detect(&batch, &mut Pass::inference(Precision::F32), &device).unwrap();
@@ -58,7 +60,8 @@ fn the_voxel_cap_keeps_the_first_voxels_and_counts_the_rest() {
 #[test]
 fn pre_training_takes_a_single_point_and_identical_views_match() {
     let (config, device, random) = (narrow(Kind::PvrcnnPlus).trunk, Device::flex(), &mut random::keyed(&[]));
-    let (model, twice) = (PointContrast::new(&config, 0, &device), |points: &[Return]| [Points::from(points), points.into()]);
+    let (model, twice) =
+        (PointContrast::new(&config, 0, &device), |points: &[Return]| [Points::from(points), points.into()]);
     let views = Views::new(&[twice(&LONE), twice(&LONE)], &config, true, random);
     assert_learns(model.clone().train().losses(&views, &mut Pass::training(Precision::F32), &device).unwrap());
 

@@ -30,7 +30,8 @@ fn anchor_targets_losses_and_gradients_match() {
     golden.holds("targets", targets.codes.as_flattened());
 
     let logits = tracked(signal("anchor.cls", [3 * 4608, 3]) * 2.0 - 2.0);
-    let [codes, directions] = [signal("anchor.box", [3 * 4608, 7]) * 0.5, signal("anchor.dir", [3 * 4608, 2])].map(|all| tracked(select(all, &targets.positives)));
+    let [codes, directions] = [signal("anchor.box", [3 * 4608, 7]) * 0.5, signal("anchor.dir", [3 * 4608, 2])]
+        .map(|all| tracked(select(all, &targets.positives)));
     let losses = targets.losses(logits.clone(), codes.clone(), directions.clone());
     golden.holds("loss", &with_total(&losses));
     let gradients = total(&losses).backward();
@@ -49,11 +50,13 @@ fn pixels(name: &str, frames: usize, channels: usize) -> Tensor<2> {
 #[test]
 fn centre_targets_losses_and_gradients_match() {
     let golden = Golden("lidar/centre_loss");
-    let targets = CentreTargets::new(&objects(golden).iter().map(Vec::as_slice).collect::<Vec<_>>(), &config(Kind::PvrcnnPlus));
+    let targets =
+        CentreTargets::new(&objects(golden).iter().map(Vec::as_slice).collect::<Vec<_>>(), &config(Kind::PvrcnnPlus));
     assert_eq!(targets.pixels.iter().map(|pixel| (pixel % (24 * 32)) as f32).collect::<Vec<_>>(), golden.get("cells"));
     golden.holds("targets", targets.fields.as_flattened());
 
-    let fields = [("center", 2), ("center_z", 1), ("dim", 3), ("rot", 2)].map(|(name, width)| pixels(&format!("centre.{name}"), 3, width));
+    let fields = [("center", 2), ("center_z", 1), ("dim", 3), ("rot", 2)]
+        .map(|(name, width)| pixels(&format!("centre.{name}"), 3, width));
     let (logits, fields) = (tracked(pixels("centre.hm", 3, 3) * 6.0 - 4.0), tracked(Tensor::cat(fields.into(), 1)));
     let losses = targets.losses(logits.clone(), fields.clone());
     golden.holds("loss", &with_total(&losses));
@@ -65,7 +68,10 @@ fn centre_targets_losses_and_gradients_match() {
 #[test]
 fn decoded_centres_match() {
     let map = |name: &str, width| pixels(&format!("decode.{name}"), 2, width);
-    let fields = Tensor::cat(vec![map("center", 2), map("center_z", 1) * 3.2 + 1.0, map("dim", 3) * 0.3 + 1.2, map("rot", 2)], 1);
+    let fields = Tensor::cat(
+        vec![map("center", 2), map("center_z", 1) * 3.2 + 1.0, map("dim", 3) * 0.3 + 1.2, map("rot", 2)],
+        1,
+    );
     let mut logits = values(map("hm", 3) * 3.0 - 4.0);
     logits[24 * 32 * 3..].iter_mut().for_each(|logit| *logit += 1.0);
     for (frame, found) in decode_centres(&logits, &values(fields), &config(Kind::PvrcnnPlus)).iter().enumerate() {
@@ -77,7 +83,9 @@ fn decoded_centres_match() {
 #[test]
 fn roi_targets_losses_and_gradients_match() {
     let golden = Golden("lidar/roi_loss");
-    let of_frame = |(proposals, objects): (Vec<_>, Vec<_>)| proposals.iter().map(|proposal| RoiTarget::new(proposal, &objects)).collect::<Vec<_>>();
+    let of_frame = |(proposals, objects): (Vec<_>, Vec<_>)| {
+        proposals.iter().map(|proposal| RoiTarget::new(proposal, &objects)).collect::<Vec<_>>()
+    };
     let targets: Vec<RoiTarget> = given(golden).into_iter().zip(objects(golden)).flat_map(of_frame).collect();
     assert_close("iou", &targets.iter().map(|target| target.iou).collect::<Vec<_>>(), &golden.get("iou"), 0.02);
     let regressed = targets.iter().zip(golden.get("regressed")).filter(|(_, regressed)| *regressed > 0.0);

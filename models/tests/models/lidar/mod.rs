@@ -24,13 +24,16 @@ fn config(kind: Kind) -> PvRcnnConfig {
 
 /// Each frame's objects.
 fn objects(golden: Golden) -> Vec<Vec<Object>> {
-    let object = |[cuboid @ .., label]: &[f32; 8]| (*label > 0.0).then(|| Object { class: *label as u16 - 1, cuboid: (*cuboid).into() });
+    let object = |[cuboid @ .., label]: &[f32; 8]| {
+        (*label > 0.0).then(|| Object { class: *label as u16 - 1, cuboid: (*cuboid).into() })
+    };
     golden.rows("boxes").chunks(5).map(|rows| rows.iter().filter_map(object).collect()).collect()
 }
 
 /// The proposals that are given for each of two frames.
 fn given(golden: Golden) -> Vec<Vec<Detection>> {
-    let proposal = |(cuboid, label): ([f32; 7], f32)| Detection { class: label as u16 - 1, score: 1.0, cuboid: cuboid.into() };
+    let proposal =
+        |(cuboid, label): ([f32; 7], f32)| Detection { class: label as u16 - 1, score: 1.0, cuboid: cuboid.into() };
     let all: Vec<_> = golden.rows("rois").into_iter().zip(golden.get("roi_labels")).map(proposal).collect();
     all.chunks(all.len() / 2).map(<[_]>::to_vec).collect()
 }
@@ -41,7 +44,10 @@ fn numbers(cuboids: impl IntoIterator<Item = Cuboid>) -> Vec<f32> {
 
 /// Holds `found` against the tensors that begin with `start`, whose scores have this name.
 fn assert_found(golden: Golden, [start, scores]: [&str; 2], found: &[Detection]) {
-    assert_eq!(found.iter().map(|found| f32::from(found.class + 1)).collect::<Vec<_>>(), golden.get(&format!("{start}.labels")));
+    assert_eq!(
+        found.iter().map(|found| f32::from(found.class + 1)).collect::<Vec<_>>(),
+        golden.get(&format!("{start}.labels"))
+    );
     golden.holds(&format!("{start}.{scores}"), &found.iter().map(|found| found.score).collect::<Vec<_>>());
     golden.holds(&format!("{start}.boxes"), &numbers(found.iter().map(|found| found.cuboid)));
 }
