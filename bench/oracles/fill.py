@@ -1,4 +1,4 @@
-"""The rule that gives the inputs of the goldens, so that none has to be stored."""
+"""The rule that gives the weights and inputs of the goldens, so that none has to be stored."""
 
 import math
 
@@ -15,6 +15,19 @@ def uniform(name: str, count: int) -> NDArray[np.float64]:
     x = (x ^ x >> 16) * np.uint32(0x85EBCA6B)
     x = (x ^ x >> 13) * np.uint32(0xC2B2AE35)
     return ((x ^ x >> 16) >> 8) / 2.0**24
+
+
+def weight(name: str, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """The tensor `name` of a checkpoint, in that checkpoint's own layout, row-major."""
+    count = math.prod(shape)
+    u = uniform(name, count)
+    if len(shape) > 1:
+        values = (2 * u - 1) * math.sqrt(4.5 * shape[0] / count)
+    elif name.endswith(("weight", "running_var", "_variance")):
+        values = 0.5 + u
+    else:
+        values = 0.2 * u - 0.1
+    return values.astype(np.float32).reshape(shape)
 
 
 def signal(name: str, shape: tuple[int, ...]) -> NDArray[np.float32]:

@@ -1,0 +1,1 @@
+"""PyTorch twins of the LiDAR networks, with the parameter names of OpenPCDet checkpoints."""

@@ -1,0 +1,1 @@
+"""PyTorch twins of DiMP and RTS, with the parameter names of PyTracking checkpoints."""
