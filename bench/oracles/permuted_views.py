@@ -6,6 +6,7 @@ usage: permuted_views.py models/tests/goldens/softgroup/views.pth
 import sys
 
 import torch
+
 from fill import signal
 
 

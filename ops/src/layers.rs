@@ -59,14 +59,19 @@ fn tuned_norm(input: Tensor<4>, (residual, channels, spec): (Tensor<4>, Channels
 
 /// [`conv`] and then [`fixed_norm`]. On the CPU, where no gradient is needed, the norm is folded into the convolution's one pass.
 pub fn conv_norm(input: Tensor<4>, weights: Tensor<4>, spec: ConvSpec, norm: Norm, moments: Moments) -> Tensor<4> {
-    let tracked = input.is_autodiff() || weights.is_autodiff() || norm.needs_autodiff();
+    let tracked = input.is_tracked() || weights.is_tracked() || norm.needs_autodiff();
     if tracked || Route::of(&input.device()) != Route::Cpu {
         return fixed_norm(conv(input, weights, spec), norm, moments);
     }
     let dims = spec.output(input.dims().into(), weights.dims()).array();
     let (residual, channels, norm) = norm.lower(moments, false, dims, &input);
     let channels = channels.map(|values| to_flex(values.without_autodiff()));
-    from_flex(backend::conv_norm([input, weights, residual].map(to_flex), channels, spec, norm))
+    from_flex(backend::conv_norm(
+        [input, weights, residual].map(|map| to_flex(map.without_autodiff())),
+        channels,
+        spec,
+        norm,
+    ))
 }
 
 /// The largest value of each window.

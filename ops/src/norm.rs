@@ -70,8 +70,8 @@ impl Norm {
     }
 
     pub(crate) fn needs_autodiff(&self) -> bool {
-        let residual = matches!(&self.residual, Residual::BeforeActivation(map) | Residual::AfterActivation(map) if map.is_autodiff());
-        residual || self.gain.is_autodiff() || self.bias.is_autodiff()
+        let residual = matches!(&self.residual, Residual::BeforeActivation(map) | Residual::AfterActivation(map) if map.is_tracked());
+        residual || self.gain.is_tracked() || self.bias.is_tracked()
     }
 
     /// The arguments of the backend's op, for a result of shape `dims`. `stand_in` takes an absent residual's place.

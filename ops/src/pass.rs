@@ -47,6 +47,11 @@ impl Pass {
         }
     }
 
+    /// Raises the share of each change so far to at least `least`.
+    pub fn hasten(&mut self, least: f32) {
+        self.pending.iter_mut().flatten().for_each(|change| change.share = change.share.max(least));
+    }
+
     /// The changes that were left.
     pub fn into_pending(self) -> Vec<Pending> {
         self.pending.unwrap_or_default()

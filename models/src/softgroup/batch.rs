@@ -61,6 +61,7 @@ pub struct Batch {
     pub(super) labels: PointLabels,
     /// From each point to the middle of its instance, and zero without one.
     pub(super) offsets: Vec<Point>,
+    pub(super) offset_unit: f32,
 }
 
 impl Batch {
@@ -92,6 +93,7 @@ impl Batch {
             voxel_of_points: voxels.of_points(),
             copies: voxels.copies().prepared(),
             offsets: offsets_to_middles(&positions, &labels),
+            offset_unit: config.offset_unit(),
             positions,
             scenes,
             labels,

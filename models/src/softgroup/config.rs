@@ -116,6 +116,12 @@ impl SoftGroupConfig {
         }
     }
 
+    /// The metres in a unit of the offset head and its loss. A network on finer voxels than the published 2 cm sees its
+    /// scenes magnified, and in plain metres it would hardly learn their small offsets.
+    pub(super) fn offset_unit(&self) -> f32 {
+        (self.voxel / 0.02).min(1.0) as f32
+    }
+
     /// The classes that have instances. The refinement has a channel for each, and then one for none.
     pub fn instance_classes(&self) -> Vec<u16> {
         (0..).zip(&self.classes).filter(|(_, class)| class.role != Role::Background).map(|(place, _)| place).collect()

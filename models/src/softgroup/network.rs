@@ -122,6 +122,7 @@ impl SoftGroup {
 
     /// The class logits and the offsets of each row of `features`.
     pub(super) fn heads(&self, features: Tensor<2>, pass: &mut Pass) -> (Tensor<2>, Tensor<2>) {
-        (self.points.classes.forward(features.clone(), pass), self.points.offsets.forward(features, pass))
+        let logits = self.points.classes.forward(features.clone(), pass);
+        (logits, self.points.offsets.forward(features, pass) * self.config.offset_unit())
     }
 }

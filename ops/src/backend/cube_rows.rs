@@ -15,7 +15,7 @@ impl Rows for CubeBackend {
     }
 
     fn blend(input: CubeTensor, blend: Blend) -> CubeTensor {
-        rows::blend(&dense(input), blend.matrix())
+        rows::blend(&dense(input), &blend)
     }
 
     fn segment_max(input: CubeTensor, segments: Segments) -> CubeTensor {

@@ -35,8 +35,8 @@ impl Rows for Flex {
     }
 
     fn blend(input: FlexTensor, blend: Blend) -> FlexTensor {
-        let (width, input, matrix) = (width(&input), Dense::new(input), blend.matrix());
-        tensor(with_vectors!(V => sparse::blend::<V>(input.values(), width, matrix)), [matrix.outputs.count(), width])
+        let (width, input) = (width(&input), Dense::new(input));
+        tensor(with_vectors!(V => sparse::blend::<V>(input.values(), width, &blend)), [blend.outputs(), width])
     }
 
     fn segment_max(input: FlexTensor, segments: Segments) -> FlexTensor {

@@ -63,7 +63,8 @@ pub fn rows(side: &Side, rows: usize, channels: usize) -> Vec<Vec<f32>> {
     let segments = Segments::of_lengths((0..rows).map(|run| run * 5 % 7));
     let weights = side.numbers(4 * rows, 3);
     let terms = |output: usize| (0..output % 5).map(move |term| (output * 7 + term * 13) % rows);
-    let mixing = Blend::new(rows, (0..2 * rows).map(|output| terms(output).map(|row| (row as u32, weights[row]))));
+    let mixing =
+        Blend::new(rows, (0..2 * rows).map(|output| terms(output).map(|row| (row as u32, weights[row])))).repeated(3);
     let blend = side.pick(sparse::blend as fn(_, &_) -> _, portable::blend);
     let segment_max = side.pick(sparse::segment_max as fn(_, &_) -> _, portable::segment_max);
     let stored = |rows| as_rows(side.as_map(as_map(rows)));
@@ -71,7 +72,7 @@ pub fn rows(side: &Side, rows: usize, channels: usize) -> Vec<Vec<f32>> {
     let ranks = (0..segments.rows() * channels).map(|at| ((at / channels * 3 + at % channels) % 7) as f32 - 4.0);
     let ranks = side.tensor(ranks.collect(), [segments.rows(), channels]);
     [
-        side.with_gradients([side.random([rows, channels], 1)], |[x]| blend(stored(x), &mixing)),
+        side.with_gradients([side.random([3 * rows, channels], 1)], |[x]| blend(stored(x), &mixing)),
         side.with_gradients([ranks], |[x]| segment_max(stored(x), &segments)),
     ]
     .concat()

@@ -153,7 +153,9 @@ pub fn activation_backward<V: Vector>(gradient: &mut [f32], output: &[f32], slop
     threads::each::<V, _>(
         gradient.chunks_mut(PIECE).zip(output.chunks(PIECE)),
         #[inline(always)]
-        |(gradient, output)| {
+        move |(gradient, output)| {
+            // A copy that no store can touch, or the loop would not become vectors.
+            let slope = std::convert::identity(slope);
             for (gradient, output) in gradient.iter_mut().zip(output) {
                 *gradient = gated(*gradient, *output, slope);
             }

@@ -103,6 +103,13 @@ impl Product {
         for (row, start) in starts.iter_mut().enumerate() {
             *start = self.left_row_step * if WAY == LINKED_ROWS { linked(first + row, 0) } else { row };
         }
+        if WAY == LINKED_ROWS {
+            // Linked rows lie anywhere, so the hardware cannot guess the next tile's.
+            for [source, _] in links.iter().skip(first + ROWS).take(V::TILE_ROWS) {
+                let row = self.left.wrapping_add(*source as usize * self.left_row_step);
+                (0..self.depth).step_by(16).for_each(|at| V::prefetch(row.wrapping_add(at)));
+            }
+        }
         let top = self.left.add(if WAY == LINKED_ROWS { 0 } else { first * self.left_row_step });
         let (mut left, mut right) = (top, self.right);
         for step in 0..self.depth {
@@ -117,7 +124,7 @@ impl Product {
                     *sum = if PAIRS { value.dot_pairs(column, *sum) } else { value.mul_add(column, *sum) };
                 }
             }
-            if WAY == STEPPED {
+            if WAY != LINKED_DEPTH {
                 V::prefetch(ahead.0.cast());
                 ahead.0 = ahead.0.wrapping_add(ahead.1);
             }

@@ -6,7 +6,7 @@ use burn_cubecl::CubeBackend;
 use cubecl::prelude::*;
 
 use super::{CubeTensor, arg, block, count, element, empty, lanes, spread};
-use crate::sparse::{Matrix, Segments};
+use crate::sparse::{Blend, Segments};
 
 /// The last side of a tensor.
 pub fn width(rows: &CubeTensor) -> usize {
@@ -27,10 +27,12 @@ fn blend_kernel<F: Float, N: Size>(
     weights: &[f32],
     output: &mut [Vector<F, N>],
     vectors: usize,
+    inputs: usize,
     #[define(F)] _element: ElemType,
 ) {
     if ABSOLUTE_POS < output.len() {
-        let (row, column) = (ABSOLUTE_POS / vectors, ABSOLUTE_POS % vectors);
+        let (line, count) = (ABSOLUTE_POS / vectors, bounds.len() - 1);
+        let (row, column) = (line % count, line / count * inputs * vectors + ABSOLUTE_POS % vectors);
         let mut sum = Vector::<f32, N>::new(0f32);
         for term in bounds[row] as usize..bounds[row + 1] as usize {
             sum += Vector::<f32, N>::cast_from(input[sources[term] as usize * vectors + column])
@@ -40,13 +42,20 @@ fn blend_kernel<F: Float, N: Size>(
     }
 }
 
-pub fn blend(input: &CubeTensor, matrix: &Matrix) -> CubeTensor {
-    let (shape, lanes) = ([matrix.outputs.count(), width(input)], lanes(input.dtype, width(input)));
-    if matrix.sources.is_empty() {
+pub fn blend(input: &CubeTensor, blend: &Blend) -> CubeTensor {
+    let (matrix, shape, lanes) = (blend.matrix(), [blend.outputs(), width(input)], lanes(input.dtype, width(input)));
+    if matrix.sources.is_empty() || shape[0] == 0 {
         return super::sparse::zeros(input, shape, input.dtype);
     }
-    let [bounds, sources] = [matrix.outputs.bounds.to_vec(), matrix.sources.clone()].map(|rows| upload(input, rows));
-    let weights = CubeBackend::float_from_data(TensorData::from(&matrix.weights[..]), &input.device);
+    let send = || {
+        let [bounds, sources] =
+            [matrix.outputs.bounds.to_vec(), matrix.sources.clone()].map(|rows| upload(input, rows));
+        [bounds, sources, CubeBackend::float_from_data(TensorData::from(&matrix.weights[..]), &input.device)]
+    };
+    let [bounds, sources, weights] = Some(matrix.on_gpu.get_or_init(send))
+        .filter(|sent| sent[0].device == input.device)
+        .cloned()
+        .unwrap_or_else(send);
     let output = empty(input, shape, input.dtype);
     // SAFETY: see the module above. A matrix's sources lie within its inputs.
     unsafe {
@@ -64,6 +73,7 @@ pub fn blend(input: &CubeTensor, matrix: &Matrix) -> CubeTensor {
             weights,
             to,
             vectors,
+            matrix.inputs,
             element(input),
         );
     }

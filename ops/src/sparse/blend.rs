@@ -53,6 +53,21 @@ pub struct Matrix {
     /// Each is below `inputs`.
     pub sources: Vec<u32>,
     pub weights: Vec<f32>,
+    #[cfg(feature = "cube")]
+    pub on_gpu: std::sync::OnceLock<[crate::cube::CubeTensor; 3]>,
+}
+
+impl Matrix {
+    fn new(inputs: usize, outputs: Segments, sources: Vec<u32>, weights: Vec<f32>) -> Self {
+        Self {
+            inputs,
+            outputs,
+            sources,
+            weights,
+            #[cfg(feature = "cube")]
+            on_gpu: Default::default(),
+        }
+    }
 }
 
 impl Reverse for Matrix {
@@ -69,7 +84,7 @@ impl Reverse for Matrix {
                 *place += 1;
             }
         }
-        Self { inputs: self.outputs.count(), outputs, sources, weights }
+        Self::new(self.outputs.count(), outputs, sources, weights)
     }
 }
 
@@ -77,7 +92,10 @@ impl Reverse for Matrix {
 ///
 /// Its gradient is the reversed blend, so neither needs atomic sums, and both give the same result at every run.
 #[derive(Clone, Debug)]
-pub struct Blend(Reversible<Matrix>);
+pub struct Blend {
+    matrix: Reversible<Matrix>,
+    pub(crate) repeats: usize,
+}
 
 impl Blend {
     /// From the terms of each output: one of the `inputs` rows, and its weight. An output without terms is zero.
@@ -90,7 +108,7 @@ impl Blend {
         }));
         let (sources, weights) = terms;
         assert!(sources.iter().all(|source| (*source as usize) < inputs), "a blend takes a row that is not there");
-        Self(Reversible::new(Matrix { inputs, outputs, sources, weights }))
+        Self { matrix: Reversible::new(Matrix::new(inputs, outputs, sources, weights)), repeats: 1 }
     }
 
     /// Copies of these `rows`.
@@ -109,7 +127,12 @@ impl Blend {
 
     /// The transposed blend. That of a gather puts rows back, adds those that meet, and leaves the rest zero.
     pub fn reversed(&self) -> Self {
-        Self(self.0.reversed())
+        Self { matrix: self.matrix.reversed(), ..*self }
+    }
+
+    /// The same blend of each of this many runs of rows, as along one axis of a batch of maps.
+    pub fn repeated(self, count: usize) -> Self {
+        Self { repeats: self.repeats * count, ..self }
     }
 
     /// Builds now what a backward pass would build in the step.
@@ -121,10 +144,19 @@ impl Blend {
 
     /// The rows that it takes.
     pub fn inputs(&self) -> usize {
-        self.0.sides(|matrix| [matrix.inputs, matrix.outputs.count()])[0]
+        self.sides()[0]
+    }
+
+    /// The rows that it gives.
+    pub fn outputs(&self) -> usize {
+        self.sides()[1]
+    }
+
+    fn sides(&self) -> [usize; 2] {
+        self.matrix.sides(|matrix| [matrix.inputs, matrix.outputs.count()]).map(|rows| rows * self.repeats)
     }
 
     pub(crate) fn matrix(&self) -> &Matrix {
-        self.0.get()
+        self.matrix.get()
     }
 }

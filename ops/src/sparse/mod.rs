@@ -15,7 +15,6 @@ mod tests;
 use burn::backend::Dispatch;
 use burn::tensor::Tensor;
 
-pub(crate) use blend::Matrix;
 pub use blend::{Blend, Segments};
 pub(crate) use links::BLOCK;
 pub use links::Links;
@@ -56,7 +55,7 @@ pub fn conv_norm(
     norm: Norm,
     moments: Moments,
 ) -> Tensor<2> {
-    let tracked = input.is_autodiff() || weights.is_autodiff() || norm.needs_autodiff();
+    let tracked = input.is_tracked() || weights.is_tracked() || norm.needs_autodiff();
     if tracked || Route::of(&input.device()) != Route::Cpu {
         return as_rows(fixed_norm(as_map(conv(input, weights, links, precision)), norm, moments));
     }
@@ -64,7 +63,8 @@ pub fn conv_norm(
     let dims = map_dims([links.outputs(), weights.dims()[0]]);
     let (residual, channels, norm) = norm.lower(moments, false, dims, &as_map(input.clone()));
     let channels = channels.map(|values| to_flex(values.without_autodiff()));
-    let maps = [to_flex(input), to_flex(weights), to_flex(residual)];
+    let maps =
+        [to_flex(input.without_autodiff()), to_flex(weights.without_autodiff()), to_flex(residual.without_autodiff())];
     from_flex(backend::sparse_conv_norm(maps, channels, links, precision, norm))
 }
 

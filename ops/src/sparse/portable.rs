@@ -28,14 +28,18 @@ pub fn conv(input: Tensor<2>, weights: Tensor<3>, links: &Links, precision: Prec
 
 pub fn blend(input: Tensor<2>, blend: &Blend) -> Tensor<2> {
     let (matrix, device) = (blend.matrix(), input.device());
-    let sums = Tensor::zeros([matrix.outputs.count(), input.dims()[1]], &device);
-    if matrix.sources.is_empty() {
-        return sums;
+    let (channels, repeats) = (input.dims()[1], blend.repeats);
+    if matrix.sources.is_empty() || repeats == 0 {
+        return Tensor::zeros([blend.outputs(), channels], &device);
     }
     let targets = (0..).zip(matrix.outputs.iter()).flat_map(|(output, terms)| terms.map(move |_| output));
-    let weights = Tensor::<2>::from_data(TensorData::new(matrix.weights.clone(), [matrix.weights.len(), 1]), &device);
-    let terms = input.select(0, indices(matrix.sources.iter().copied(), &device)) * weights;
-    sums.select_assign(0, indices(targets, &device), terms, IndexingUpdateOp::Add)
+    let weights =
+        Tensor::<3>::from_data(TensorData::new(matrix.weights.clone(), [1, matrix.weights.len(), 1]), &device);
+    let terms =
+        input.reshape([repeats, matrix.inputs, channels]).select(1, indices(matrix.sources.iter().copied(), &device))
+            * weights;
+    let sums = Tensor::zeros([repeats, matrix.outputs.count(), channels], &device);
+    sums.select_assign(1, indices(targets, &device), terms, IndexingUpdateOp::Add).flatten(0, 1)
 }
 
 pub fn segment_max(input: Tensor<2>, segments: &Segments) -> Tensor<2> {

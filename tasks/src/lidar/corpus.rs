@@ -175,9 +175,11 @@ impl Corpus {
                     Ok(Ok(()))
                 },
             )?;
-            match lost.first().filter(|_| sweeps.iter().all(|sweep| sweep.points.is_empty())) {
-                Some((id, reason)) => fault = format!("{}: {reason}", self.name(*id)),
-                None => return dataset.preset(frames, sweeps).map_err(Error::refused),
+            let has_points = sweeps.iter().any(|sweep| !sweep.points.is_empty());
+            match lost.first() {
+                Some((id, reason)) if !has_points => fault = format!("{}: {reason}", self.name(*id)),
+                None if !has_points && count == GLANCED => {}
+                _ => return dataset.preset(frames, sweeps).map_err(Error::refused),
             }
         }
         Err(Error::Refused(format!("no frame that was tried can be read, such as {fault}")))

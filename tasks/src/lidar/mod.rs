@@ -33,5 +33,5 @@ pub(crate) use {
     check::inventory,
     inference::predictor,
     settings::{Settings, TrunkSettings},
-    task::{LidarTask, check_in_range},
+    task::{LidarTask, check_in_range, least_momentum},
 };

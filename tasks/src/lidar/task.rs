@@ -76,6 +76,12 @@ pub fn check_in_range(id: SampleId, points: &[Return], grid: &Grid) -> Result<()
     }
 }
 
+/// The least momentum of norms in a run of `steps`. The published 0.01 remembers hundreds of steps, so a short run
+/// would end with the statistics of weights that it has long left behind.
+pub fn least_momentum(steps: u64) -> f32 {
+    (20.0 / steps as f32).min(0.1)
+}
+
 impl LidarTask {
     /// Indexes the data and works out every setting that was left open. A run that resumes keeps what it measured.
     pub fn open(recipe: &Recipe, saved: Option<&Recipe>, watch: &Watch) -> Result<(Self, Recipe, Provenance), Error> {
@@ -186,7 +192,9 @@ impl Task for LidarTask {
         pass: &mut Pass,
         device: &Device,
     ) -> Terms {
-        or_unwind(model.losses(&batch, &mut random, pass, device))
+        let terms = or_unwind(model.losses(&batch, &mut random, pass, device));
+        pass.hasten(least_momentum(self.settings.train.total_steps(self.batches_per_epoch())));
+        terms
     }
 
     fn evaluate(&self, model: &PvRcnn, context: &Context) -> Result<Option<Evaluation>, Error> {

@@ -16,7 +16,7 @@ use crate::bench::Predictor;
 use crate::device::or_unwind;
 use crate::draws::Draw;
 use crate::lidar::corpus::Corpus;
-use crate::lidar::{TrunkSettings, check_in_range};
+use crate::lidar::{TrunkSettings, check_in_range, least_momentum};
 use crate::provenance::Provenance;
 use crate::runner::weights_file;
 use crate::start::{self, decaying, start_from};
@@ -126,7 +126,9 @@ impl Task for PretrainTask {
     }
 
     fn forward(&self, model: &PointContrast, views: Views, _: usize, pass: &mut Pass, device: &Device) -> Terms {
-        or_unwind(model.losses(&views, pass, device))
+        let terms = or_unwind(model.losses(&views, pass, device));
+        pass.hasten(least_momentum(self.settings.train.total_steps(self.batches_per_epoch())));
+        terms
     }
 
     fn evaluate(&self, model: &PointContrast, context: &Context) -> Result<Option<Evaluation>, Error> {

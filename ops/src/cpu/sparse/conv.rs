@@ -49,7 +49,15 @@ pub fn convolve<V: Vector>(
                     sums[..rows.len() * pitch].fill(0.0);
                     for tap in 0..table.taps {
                         for column in columns.clone().step_by(V::PANEL) {
-                            let panel = (column / V::PANEL * table.taps + links.tap(tap)) * inputs * V::PANEL;
+                            let start = |column: usize, tap: usize| {
+                                (column / V::PANEL * table.taps + links.tap(tap)) * inputs * V::PANEL
+                            };
+                            let panel = start(column, tap);
+                            let next = if column + V::PANEL < columns.end {
+                                start(column + V::PANEL, tap)
+                            } else {
+                                start(columns.start, (tap + 1) % table.taps)
+                            };
                             let product = Product {
                                 rows: block.tap(tap).len(),
                                 depth,
@@ -61,7 +69,7 @@ pub fn convolve<V: Vector>(
                                 output: sums.as_mut_ptr().add(column - columns.start),
                                 output_pitch: pitch,
                                 accumulate: true,
-                                ahead: (source.as_ptr(), 0),
+                                ahead: (panels.as_ptr().wrapping_add(next), depth * V::PANEL),
                             };
                             product.run_on_rows::<V>(block.tap(tap), precision);
                         }

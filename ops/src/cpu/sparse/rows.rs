@@ -3,59 +3,75 @@
 use crate::cpu::memory::Buffer;
 use crate::cpu::simd::Vector;
 use crate::cpu::threads::{self, Disjoint, pieces};
-use crate::sparse::{Matrix, Segments};
+use crate::sparse::{Blend, Segments};
 
 /// Output values in a thread's piece.
 const PIECE: usize = 1 << 14;
 
-/// `count` rows of this `width`, each of which `fill` writes whole.
-fn rows_of<V: Vector>(count: usize, width: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Buffer {
-    let (mut output, step) = (Buffer::new(count * width), PIECE.div_ceil(width));
+pub fn blend<V: Vector>(input: &[f32], width: usize, blend: &Blend) -> Buffer {
+    let (matrix, mut output, step) = (blend.matrix(), Buffer::new(blend.outputs() * width), PIECE.div_ceil(width));
+    let count = matrix.outputs.count();
     threads::each::<V, _>(
         output.chunks_mut(step * width).enumerate(),
         #[inline(always)]
         |(piece, rows)| {
-            for (row, values) in rows.chunks_mut(width).enumerate() {
-                fill(piece * step + row, values);
+            let (mut row, mut input) = (piece * step % count, &input[piece * step / count * matrix.inputs * width..]);
+            for sums in rows.chunks_mut(width) {
+                if row == count {
+                    (row, input) = (0, &input[matrix.inputs * width..]);
+                }
+                let terms = matrix.outputs.get(row);
+                add_terms(sums, input, &matrix.sources[terms.clone()], &matrix.weights[terms]);
+                row += 1;
             }
         },
     );
     output
 }
 
-pub fn blend<V: Vector>(input: &[f32], width: usize, matrix: &Matrix) -> Buffer {
-    rows_of::<V>(
-        matrix.outputs.count(),
-        width,
-        #[inline(always)]
-        |row, sums| {
-            sums.fill(0.0);
-            for term in matrix.outputs.get(row) {
-                let (source, weight) = (&input[matrix.sources[term] as usize * width..][..width], matrix.weights[term]);
-                for (sum, value) in sums.iter_mut().zip(source) {
-                    *sum += weight * value;
-                }
-            }
-        },
-    )
+#[inline(always)]
+fn add_terms(sums: &mut [f32], input: &[f32], sources: &[u32], weights: &[f32]) {
+    let mut terms = sources.iter().zip(weights);
+    if let [sum] = sums {
+        *sum = terms.map(|(source, weight)| weight * input[*source as usize]).sum();
+        return;
+    }
+    let Some((first, weight)) = terms.next() else { return sums.fill(0.0) };
+    let width = sums.len();
+    for (sum, value) in sums.iter_mut().zip(&input[*first as usize * width..][..width]) {
+        *sum = weight * value;
+    }
+    for (source, weight) in terms {
+        for (sum, value) in sums.iter_mut().zip(&input[*source as usize * width..][..width]) {
+            *sum += weight * value;
+        }
+    }
 }
 
 pub fn segment_max<V: Vector>(input: &[f32], width: usize, segments: &Segments) -> Buffer {
-    rows_of::<V>(
-        segments.count(),
-        width,
+    let (mut output, step) = (Buffer::new(segments.count() * width), PIECE.div_ceil(width));
+    threads::each::<V, _>(
+        output.chunks_mut(step * width).enumerate(),
         #[inline(always)]
-        |segment, largest| {
-            let rows = segments.get(segment);
-            largest.fill(if rows.is_empty() { 0.0 } else { f32::NEG_INFINITY });
-            for row in input[rows.start * width..rows.end * width].chunks_exact(width) {
-                for (largest, value) in largest.iter_mut().zip(row) {
-                    // A NaN must reach the loss.
-                    *largest = if *value > *largest || value.is_nan() { *value } else { *largest };
-                }
+        |(piece, maxima)| {
+            for (segment, largest) in (piece * step..).zip(maxima.chunks_mut(width)) {
+                let rows = segments.get(segment);
+                take_largest(largest, &input[rows.start * width..rows.end * width]);
             }
         },
-    )
+    );
+    output
+}
+
+#[inline(always)]
+fn take_largest(largest: &mut [f32], rows: &[f32]) {
+    largest.fill(if rows.is_empty() { 0.0 } else { f32::NEG_INFINITY });
+    for row in rows.chunks_exact(largest.len()) {
+        for (largest, value) in largest.iter_mut().zip(row) {
+            // A NaN must reach the loss.
+            *largest = if (*value > *largest) | value.is_nan() { *value } else { *largest };
+        }
+    }
 }
 
 /// Replaces the `input` of [`segment_max`] by its gradient.
