@@ -84,7 +84,7 @@ pub enum Command {
         /// Where predictions.json and the pictures go
         #[arg(long, value_name = "DIR", default_value = "predictions")]
         out: PathBuf,
-        /// The least score that is kept [default: 0.25]
+        /// The least score that is kept [default: 0.25, or a LiDAR model's own]
         #[arg(long, value_name = "X")]
         threshold: Option<f32>,
         /// For people: images, and folders of them, to rank for each input
@@ -146,7 +146,7 @@ pub struct TrainFlags {
     /// Samples in a batch. The default learning rate scales with it
     #[arg(long, value_name = "N")]
     batch: Option<usize>,
-    /// One fixed size in place of multi-scale. For people it is the height
+    /// One fixed size in place of multi-scale. For people it is the height. Not for clouds
     #[arg(long, value_name = "N")]
     image_size: Option<u32>,
     /// The peak learning rate

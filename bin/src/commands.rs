@@ -115,7 +115,11 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
             let adjust = |recipe: &mut Recipe| flags.apply(recipe);
             match Family::of_model(&model)? {
                 family if family != Family::Reid && !gallery.is_empty() => {
-                    return Err(Error::refused("only a re-identification model has a use for --gallery; leave it out"));
+                    let kind = match family {
+                        Family::Detection | Family::Lidar => "a detector",
+                        _ => "this model",
+                    };
+                    return Err(Error::Refused(format!("{kind} has no use for --gallery; leave it out")));
                 }
                 Family::Reid if threshold.is_some() => {
                     return Err(Error::refused("a re-identification model has no use for --threshold; leave it out"));

@@ -15,8 +15,11 @@ pub mod yolo;
 
 /// Names the first setting whose value is not between the two that follow it.
 fn check_ranges(settings: &[(&str, f64, f64, f64)]) -> Result<(), String> {
-    match settings.iter().find(|(_, value, low, high)| !(low..=high).contains(&value)) {
-        Some((setting, value, low, high)) => Err(format!("`{setting}` is {value}; set it from {low} to {high}")),
+    // Most settings are `f32`, in which 0.01 is under 0.01.
+    match settings.iter().find(|(_, value, low, high)| !(*low as f32..=*high as f32).contains(&(*value as f32))) {
+        Some((setting, value, low, high)) => {
+            Err(format!("`{setting}` is {}; set it from {low} to {high}", *value as f32))
+        }
         None => Ok(()),
     }
 }

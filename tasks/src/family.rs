@@ -41,7 +41,16 @@ impl Family {
 
     /// What `read` makes of the weights that stand for `model`.
     pub(crate) fn config_of<C>(model: &Path, read: fn(&WeightsFile) -> Result<C, WeightsError>) -> Result<C, Error> {
-        WeightsFile::open(&weights_file(model)).and_then(|file| read(&file)).map_err(Error::refused)
+        let file = WeightsFile::open(&weights_file(model)).map_err(Error::refused)?;
+        let config = read(&file).map_err(Error::refused)?;
+        if !file.is_ours() {
+            tracing::warn!(
+                "{} names no classes or grid, so it is taken for the published model of its shapes. If it was trained \
+                 otherwise, its results are wrong; fine-tune from it with `train --weights`",
+                model.display()
+            );
+        }
+        Ok(config)
     }
 
     /// The recipe that has every setting. The others, and files without a `base`, are changes to it.

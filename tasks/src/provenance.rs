@@ -82,3 +82,9 @@ pub fn digest(items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
     }
     format!("{:016x}", hash.digest())
 }
+
+/// A digest of the `names` of some samples and the content of the `first`, since numbered names recur in other datasets.
+pub fn sample_digest(names: impl IntoIterator<Item = impl AsRef<[u8]>>, first: Option<&Path>) -> String {
+    let content = first.filter(|path| path.is_file()).and_then(|path| std::fs::read(path).ok());
+    digest([digest(names), digest(content)])
+}

@@ -15,7 +15,7 @@ const HEADS: &str = "--set model.keypoints=32 --set model.trained_proposals=4";
 fn both_detectors_learn_and_predict() {
     let scratch = Scratch::new();
     for recipe in ["pvrcnn", "pvrcnn-plus"] {
-        let flags = "--steps 400 --batch 2 --set model.trunk.voxel=[0.1,0.1,0.16] --set model.keypoints=64 --set model.trained_proposals=8";
+        let flags = "--steps 360 --batch 2 --set model.keypoints=64 --set model.trained_proposals=8";
         scratch.run(&format!("demo {recipe} --out {recipe} {flags}")).succeeds().says("skipped");
         let metrics = &scratch.run_folder(&format!("{recipe}/run")).summary()["metrics"];
         assert!(number(&metrics["recall50"]) > 0.4, "{recipe}: {metrics}");
@@ -104,7 +104,7 @@ fn pre_training_on_once_s_layout_learns_and_gives_a_detector_its_trunk() {
             .says("raw_small frames of once: 36");
         number(&scratch.run_folder(out).summary()["metrics"]["match_accuracy"])
     };
-    let (start, end) = (accuracy("start", "--steps 1 --lr 0"), accuracy("run", "--steps 400 --batch 2 --lr 0.01"));
+    let (start, end) = (accuracy("start", "--steps 1 --lr 0"), accuracy("run", "--steps 700 --batch 2 --lr 0.01"));
     assert!(end > 3.0 * start, "from {start} to {end}");
     let scored = scratch.run("eval run/last.safetensors once --json").succeeds().json();
     assert_eq!((number(&scored["metrics"]["match_accuracy"]), &scored["samples"]), (end, &json!(4)));
@@ -125,4 +125,32 @@ fn pre_training_on_once_s_layout_learns_and_gives_a_detector_its_trunk() {
     detector("pvrcnn-plus").succeeds().says("105 tensors loaded").says("0 unused");
     detector("pvrcnn").refuses(&["model.trunk.residual=true"]);
     scratch.run("predict run streets/points").refuses(&["predicts nothing"]);
+}
+
+#[test]
+fn other_data_is_checked_like_the_first_source_and_not_taken_for_it() {
+    let scratch = Scratch::new();
+    let copy = |name: &str, change: fn([f32; 4]) -> [f32; 4]| {
+        let samples = streets(&scratch.path(name), 10, 0);
+        fs::remove_dir_all(scratch.path(format!("{name}/ImageSets"))).unwrap();
+        for cloud in &samples.train {
+            write_sweep(cloud, &read_sweep(cloud).into_iter().map(change).collect::<Vec<_>>());
+        }
+    };
+    copy("data", |point| point);
+    copy("moved", |point| point);
+    copy("other", |[x, y, z, _]| [x, y, z, 0.5]);
+    copy("far", |[x, y, z, intensity]| [x + 300.0, y, z, intensity]);
+    let train = |rest: &str| scratch.run(&format!("train pvrcnn data {rest} --steps 1 {TRUNK} {HEADS}"));
+    train("--out run").succeeds();
+    let scored = |data: &str| scratch.run(&format!("eval run {data} --json")).succeeds().json()["samples"].clone();
+    assert_eq!([scored("moved"), scored("other")], [2, 10]);
+
+    train("far").refuses(&["far", "boxes hold a point"]);
+    train("--val far").refuses(&["far", "boxes hold a point"]);
+    scratch.run("eval run far").refuses(&["boxes hold a point"]);
+    scratch.run(&format!("train pointcontrast data --val far {TRUNK}")).refuses(&["train_000.bin", "--no-eval"]);
+    train("--val other/../data --out seen").succeeds().says("scored too");
+    let exit = scratch.run("predict run far --json").succeeds().says("train_000.bin has no point within");
+    assert_eq!(exit.json()["clouds"].as_array().unwrap().len(), 10);
 }

@@ -29,12 +29,12 @@ fn floor(positions: Vec<[f32; 3]>) -> (Cloud, PointLabels) {
 #[test]
 fn the_demo_learns_and_its_run_serves_other_folders_and_frames() {
     let scratch = Scratch::new();
-    scratch.run("demo softgroup --out demo --steps 240").succeeds().says("room_000.ply").says("stage 2 of 2");
+    scratch.run("demo softgroup --out demo --steps 400").succeeds().says("room_000.ply").says("stage 2 of 2");
     let (run, predictions) =
         (scratch.run_folder("demo/run"), files::json(&scratch.path("demo/pictures/predictions.json")));
     let (metrics, steps) = (&run.summary()["metrics"], run.events("step"));
     assert!(number(&metrics["ap50"]) > 0.25 && number(&metrics["miou"]) > 0.4, "{metrics}");
-    assert!(steps[179].get("mask").is_none() && number(&steps[180]["mask"]) > 0.0);
+    assert!(steps[299].get("mask").is_none() && number(&steps[300]["mask"]) > 0.0);
     let scored = scratch.run("eval demo/run/last.safetensors demo/rooms --json").succeeds().json();
     assert_eq!((&scored["metrics"], &scored["samples"]), (metrics, &json!(16)));
 
@@ -67,7 +67,7 @@ fn the_demo_learns_and_its_run_serves_other_folders_and_frames() {
     assert!(scratch.path(first["picture"].as_str().unwrap()).is_file());
 
     scratch.write("bare.xyz", "0 0 0\n1 1 1\n");
-    scratch.run("predict demo/run bare.xyz").refuses(&["no colours", "none of the inputs"]);
+    scratch.run("predict demo/run bare.xyz").refuses(&["none of the inputs"]).says("no colours");
     scratch.run("predict demo/run room.csv --image-size 64").refuses(&["image_size"]);
     scratch.run("train softgroup demo/rooms --weights demo/run").refuses(&["4 levels from 16 channels"]);
 }
@@ -151,4 +151,22 @@ fn data_that_cannot_work_is_refused_before_the_first_step() {
     scratch.run("train softgroup data --image-size 64").refuses(&["no image size"]);
     scratch.run("train softgroup data --set model.mean_sizes=[1]").refuses(&["model.mean_sizes", "4 classes"]);
     assert!(!scratch.path("runs").exists());
+}
+
+#[test]
+fn other_data_is_checked_like_the_training_scenes_and_not_taken_for_them() {
+    let scratch = Scratch::new();
+    rooms(&scratch, "data", 0..5, |_| ());
+    rooms(&scratch, "moved", 0..5, |_| ());
+    rooms(&scratch, "other", 0..5, |cloud| cloud.colours.fill([9; 3]));
+    rooms(&scratch, "centimetres", 0..5, |cloud| {
+        cloud.positions.iter_mut().for_each(|point| *point = point.map(|at| at * 1e2))
+    });
+    scratch.run(&format!("train softgroup data --out run --steps 4 {NARROW}")).succeeds();
+    let scored = |data: &str| scratch.run(&format!("eval run {data} --json")).succeeds().json()["samples"].clone();
+    assert_eq!([scored("moved"), scored("other")], [1, 5]);
+
+    scratch.run(&format!("train softgroup data --val centimetres {NARROW}")).refuses(&["centimetres", "data.unit"]);
+    scratch.run("eval run centimetres").refuses(&["data.unit"]);
+    scratch.run("predict run centimetres").succeeds().says("do not suit the model");
 }

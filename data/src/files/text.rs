@@ -45,7 +45,9 @@ pub fn bytes(path: &Path, max_bytes: u64) -> Result<Vec<u8>, DataError> {
         return Err(too_large());
     }
     let file = File::open(path).map_err(|cause| DataError::unreadable(path, cause))?;
-    Some(drain(path, file.take(max_bytes + 1))?).filter(|bytes| bytes.len() as u64 <= max_bytes).ok_or_else(too_large)
+    Some(drain(path, file.take(max_bytes.saturating_add(1)))?)
+        .filter(|bytes| bytes.len() as u64 <= max_bytes)
+        .ok_or_else(too_large)
 }
 
 /// The whole text. Bytes that do not decode become U+FFFD, which matters only in a [`name`].

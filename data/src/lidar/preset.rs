@@ -151,6 +151,11 @@ impl Frames {
         (0..self.len()).flat_map(|frame| self.objects(frame))
     }
 
+    /// Refuses frames that some of their `sweeps` show to be in the wrong units or frame of reference.
+    pub fn check_sense(&self, sweeps: Vec<Sweep>) -> Result<(), DataError> {
+        Survey::new(self, sweeps).map(drop)
+    }
+
     fn check_classes(&self) -> Result<(), DataError> {
         if self.all_objects().next().is_some() {
             return Ok(());

@@ -28,7 +28,8 @@ impl PointOutputs {
         let errors = (self.offsets.clone() - targets).abs().sum_dim(1);
         [
             -weighted_sum(own, averaging(classes.iter().map(|class| *class != IGNORED), 0)),
-            weighted_sum(errors, averaging(instances.iter().map(|instance| *instance != NO_INSTANCE), 0)) / batch.offset_unit,
+            weighted_sum(errors, averaging(instances.iter().map(|instance| *instance != NO_INSTANCE), 0))
+                / batch.offset_unit,
         ]
     }
 }

@@ -50,6 +50,11 @@ impl WeightsFile {
         WeightsError::Misfit { path: self.path.clone(), problem }
     }
 
+    /// Whether Surefoot wrote it, so that it holds its model's settings.
+    pub fn is_ours(&self) -> bool {
+        self.ours().is_some()
+    }
+
     /// The content, if Surefoot wrote it.
     pub(crate) fn ours(&self) -> Option<&Archive> {
         match &self.content {

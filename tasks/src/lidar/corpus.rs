@@ -1,6 +1,6 @@
 //! The frames of a job, labelled or not: those it trains on, and those that it is scored on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use super::{Settings, TrunkSettings};
 use crate::draws::Draws;
 use crate::family::{DataSource, no_data};
 use crate::files::{cloud_cache, read_each, reason};
-use crate::provenance::{Provenance, SavedSplit, digest};
+use crate::provenance::{Provenance, SavedSplit, digest, sample_digest};
 use crate::runs::{run_of, saved_recipe};
 use crate::{Error, Watch};
 
@@ -26,6 +26,18 @@ pub struct Part {
     pub split: String,
     pub dataset: Arc<Dataset>,
     pub frames: Frames,
+}
+
+/// A few frames from all over a source.
+struct Glance {
+    sweeps: Vec<Sweep>,
+    lost: Vec<(SampleId, String)>,
+}
+
+impl Glance {
+    fn has_points(&self) -> bool {
+        self.sweeps.iter().any(|sweep| !sweep.points.is_empty())
+    }
 }
 
 /// The training parts, and then those that are scored.
@@ -59,18 +71,18 @@ pub fn to_score(
     take: fn(&Path, &Arc<Dataset>, &str) -> Result<Part, Error>,
 ) -> Result<Part, Error> {
     if let Some(trained) = saved_recipe(run_of(model))?.map(|recipe| recipe.common()).transpose()? {
-        (options.seed, options.held_out) = (trained.train.seed, trained.data.held_out);
+        let held_out = if trained.data.val.is_empty() { trained.data.held_out } else { 0.0 };
+        (options.seed, options.held_out) = (trained.train.seed, held_out);
     }
     let (dataset, run) = (index(data, options, watch)?, Provenance::of(run_of(model))?.unwrap_or_default());
-    let here = |saved: &SavedSplit| take(data, &dataset, &saved.name).ok();
+    let here = |saved: &SavedSplit| take(data, &dataset, &saved.name).ok().map(|part| part.among(saved));
     let is_same = |saved: &SavedSplit, part: &Part| {
-        let keys = BTreeSet::from_iter((0..part.frames.len()).map(|frame| part.key(frame)));
         data.canonicalize().is_ok_and(|path| path == saved.path)
-            || !dataset.has_own_split("val") && saved.samples.iter().all(|key| keys.contains(key))
+            || !dataset.has_own_split("val") && part.fingerprint() == saved.fingerprint
     };
     let mut own = run.validation.iter().filter(|_| split.is_none()).filter_map(|saved| Some((saved, here(saved)?)));
     match own.find(|(saved, part)| is_same(saved, part)) {
-        Some((saved, part)) => part.restore(saved),
+        Some((saved, part)) => saved.announce(part.frames.len()).map(|()| part),
         None => take(data, &dataset, scored_split(&dataset, split)),
     }
 }
@@ -99,11 +111,31 @@ impl Part {
         format!("{}/{}", self.frames.sequence(frame), self.frames.name(frame))
     }
 
+    /// What tells its frames from others, wherever they lie.
+    fn fingerprint(&self) -> String {
+        let frames = || 0..self.frames.len();
+        sample_digest(
+            frames().map(|frame| self.key(frame)),
+            frames().next().map(|frame| self.frames.path(frame)).as_deref(),
+        )
+    }
+
     /// Those of its frames that a run has `saved`.
-    pub fn restore(self, saved: &SavedSplit) -> Result<Self, Error> {
+    fn among(self, saved: &SavedSplit) -> Self {
         let keys: BTreeSet<&String> = saved.samples.iter().collect();
         let frames = self.frames.subset((0..self.frames.len()).filter(|frame| keys.contains(&self.key(*frame))));
-        saved.announce(frames.len()).map(|()| Self { split: saved.name.clone(), frames, ..self })
+        Self { frames, ..self }
+    }
+
+    /// Its frames' files, by paths that do not depend on how the dataset's was spelt.
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let root = self.path.canonicalize().unwrap_or(self.path.clone());
+        (0..self.frames.len()).map(|frame| self.frames.path(frame)).map(move |file| {
+            match file.strip_prefix(&self.path) {
+                Ok(rest) => root.join(rest),
+                Err(_) => file.canonicalize().unwrap_or(file),
+            }
+        })
     }
 }
 
@@ -161,35 +193,61 @@ impl Corpus {
         let Part { dataset, frames, .. } = &self.parts[0];
         let is_measured =
             Preset::published(dataset.layout).is_none() && trunk.open().iter().any(|(_, is_open)| *is_open);
-        let (readers, mut fault) = (readers.clone().on_all_cores(), String::new());
-        for count in [GLANCED, MEASURED].into_iter().skip(usize::from(is_measured)) {
-            let ids: Vec<SampleId> = self.ids(0..1).step_by(frames.len().div_ceil(count)).collect();
-            let (own, mut sweeps) = (self.clone(), Vec::new());
-            let lost = read_each(
-                &ids,
-                move |id| own.load(id),
-                &readers,
-                "measuring the frames",
-                |_, sweep| {
-                    sweeps.push(sweep);
-                    Ok(Ok(()))
-                },
-            )?;
-            let has_points = sweeps.iter().any(|sweep| !sweep.points.is_empty());
-            match lost.first() {
-                Some((id, reason)) if !has_points => fault = format!("{}: {reason}", self.name(*id)),
-                None if !has_points && count == GLANCED => {}
-                _ => return dataset.preset(frames, sweeps).map_err(Error::refused),
-            }
+        let mut glance = self.glance(0, if is_measured { MEASURED } else { GLANCED }, readers)?;
+        if !is_measured && !glance.has_points() {
+            glance = self.glance(0, MEASURED, readers)?;
         }
-        Err(Error::Refused(format!("no frame that was tried can be read, such as {fault}")))
+        if let Some((id, reason)) = glance.lost.first().filter(|_| !glance.has_points()) {
+            let name = self.name(*id);
+            return Err(Error::Refused(format!("no frame that was tried can be read, such as {name}: {reason}")));
+        }
+        let preset = dataset.preset(frames, glance.sweeps).map_err(Error::refused)?;
+        (1..self.parts.len()).try_for_each(|source| self.check_sense(source, readers)).map(|()| preset)
     }
 
-    /// Whether a frame is both trained on and scored.
-    pub fn overlaps(&self) -> bool {
-        let file = |id: SampleId| self.parts[id.source].frames.path(id.index);
-        let scored: BTreeSet<PathBuf> = self.scored().into_iter().map(file).collect();
-        self.ids(0..self.draws.sources()).any(|id| scored.contains(&file(id)))
+    /// Refuses a source that is in the wrong units or frame of reference.
+    pub fn check_sense(self: &Arc<Self>, source: usize, readers: &Readers) -> Result<(), Error> {
+        match self.glance(source, GLANCED, readers)? {
+            glance if glance.has_points() => {
+                self.parts[source].frames.check_sense(glance.sweeps).map_err(Error::refused)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn glance(self: &Arc<Self>, source: usize, count: usize, readers: &Readers) -> Result<Glance, Error> {
+        let step = self.parts[source].frames.len().div_ceil(count).max(1);
+        let (ids, own, mut sweeps): (Vec<_>, _, _) =
+            (self.ids(source..source + 1).step_by(step).collect(), self.clone(), Vec::new());
+        let readers = readers.clone().on_all_cores();
+        let lost = read_each(
+            &ids,
+            move |id| own.load(id),
+            &readers,
+            "measuring the frames",
+            |_, sweep| {
+                sweeps.push(sweep);
+                Ok(Ok(()))
+            },
+        )?;
+        Ok(Glance { sweeps, lost })
+    }
+
+    /// Whether the scored frames may choose the best weights. It says why if they may not.
+    pub fn validates(&self) -> bool {
+        let (trained, scored) = self.parts.split_at(self.draws.sources());
+        let files: HashSet<PathBuf> = scored.iter().flat_map(Part::files).collect();
+        if !files.is_empty() && trained.iter().flat_map(Part::files).any(|file| files.contains(&file)) {
+            tracing::warn!(
+                "frames that are trained on are scored too, so the scores show only the fit, and the best weights are the last"
+            );
+            false
+        } else if scored.iter().any(|part| part.split.eq_ignore_ascii_case("test")) {
+            tracing::info!("the test frames are scored and choose nothing, so the best weights are the last");
+            false
+        } else {
+            true
+        }
     }
 
     pub fn ids(&self, sources: Range<usize>) -> impl Iterator<Item = SampleId> {
@@ -210,11 +268,14 @@ impl Corpus {
     }
 
     pub fn sources(&self) -> Vec<Source> {
-        let source = |part: &Part| Source {
-            name: format!("the {} frames of {}", part.split, part.path.display()),
-            samples: part.frames.len(),
+        let trained = &self.parts[..self.draws.sources()];
+        let source = |(place, part): (usize, &Part)| {
+            let is_rest = place >= trained.len()
+                && trained.iter().any(|other| (&other.path, &other.split) == (&part.path, &part.split));
+            let split = if is_rest { "scored" } else { &part.split };
+            Source { name: format!("the {split} frames of {}", part.path.display()), samples: part.frames.len() }
         };
-        self.parts.iter().map(source).collect()
+        self.parts.iter().enumerate().map(source).collect()
     }
 
     pub fn heap_bytes(&self) -> usize {
@@ -226,9 +287,13 @@ impl Corpus {
         let (trained, key) = (|| self.ids(0..self.draws.sources()), |id: SampleId| self.parts[id.source].key(id.index));
         let objects = trained().flat_map(|id| self.parts[id.source].frames.objects(id.index));
         let saved = |source: usize| {
-            let (Part { path, split, .. }, keys): (_, Vec<_>) =
-                (&self.parts[source], self.ids(source..source + 1).map(key).collect());
-            SavedSplit::new(path, digest(&keys), split, keys)
+            let part = &self.parts[source];
+            SavedSplit::new(
+                &part.path,
+                part.fingerprint(),
+                &part.split,
+                self.ids(source..source + 1).map(key).collect(),
+            )
         };
         Provenance {
             fingerprint: digest(trained().map(key).chain(classes.iter().cloned())),

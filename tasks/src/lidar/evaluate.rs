@@ -10,7 +10,7 @@ use surefoot_train::{Context, SampleId};
 use super::SweepDetector;
 use super::corpus::{self, Corpus, Part};
 use super::detector::prepare;
-use super::inference::{self, Capped};
+use super::inference::{self, Misfits};
 use crate::files::read_each;
 use crate::reports::Judged;
 use crate::{Error, Recipe, Report, Watch};
@@ -33,15 +33,15 @@ fn judge(
     evaluator: &mut Evaluator,
     context: &Context,
 ) -> Result<Vec<(SampleId, String)>, Error> {
-    let (own, config, mut capped) = (corpus.clone(), detector.model().config().clone(), Capped::default());
+    let (own, config, mut misfits) = (corpus.clone(), detector.model().config().clone(), Misfits::default());
     let truth = |id: SampleId| corpus.parts[id.source].frames.truth(id.index);
     let read = move |id| own.load(id).map(|sweep| prepare(&config, &sweep.points));
     let lost = read_each(ids, read, &context.readers, "evaluating", |id, batch| {
-        capped.note(&batch);
+        misfits.note(&batch, corpus.name(id));
         evaluator.add(&truth(id), &detector.run(&batch)?);
         Ok(Ok(()))
     })?;
-    capped.warn(detector.model().config());
+    misfits.warn(detector.model().config());
     lost.iter().for_each(|(id, _)| evaluator.add(&truth(*id), &[]));
     Ok(lost)
 }
@@ -93,6 +93,7 @@ pub fn evaluate(
     let part = corpus::to_score(model, data, split, options, watch, Part::labelled)?;
     part.frames.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     let (split, corpus) = (part.split.clone(), Arc::new(Corpus { parts: vec![part], ..Corpus::default() }));
+    corpus.check_sense(0, &context.readers)?;
     let ids = corpus.scored();
     let judged = score(&detector, &corpus, &ids, &context)?;
     judged.scores.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));

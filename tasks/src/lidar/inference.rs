@@ -1,5 +1,6 @@
 //! Opens a trained detector for a command.
 
+use std::fmt::Display;
 use std::path::Path;
 
 use surefoot_models::lidar::{Batch, PvRcnnConfig};
@@ -33,21 +34,32 @@ pub fn open(
     Ok((detector, context))
 }
 
-/// The frames that had more voxels than the cap lets in.
+/// The frames that had no voxel, or more than the cap lets in.
 #[derive(Default)]
-pub struct Capped {
-    frames: usize,
+pub struct Misfits {
+    empty: usize,
+    capped: usize,
     most_dropped: usize,
 }
 
-impl Capped {
-    pub fn note(&mut self, batch: &Batch) {
-        self.frames += usize::from(batch.voxels.dropped > 0);
+impl Misfits {
+    /// The most empty frames that are named.
+    const NAMED: usize = 20;
+
+    pub fn note(&mut self, batch: &Batch, name: impl Display) {
+        self.empty += usize::from(batch.is_empty());
+        if batch.is_empty() && self.empty <= Self::NAMED {
+            tracing::warn!("{name} has no point within the model's range, so nothing is found in it; check its units");
+        }
+        self.capped += usize::from(batch.voxels.dropped > 0);
         self.most_dropped = self.most_dropped.max(batch.voxels.dropped);
     }
 
     pub fn warn(&self, config: &PvRcnnConfig) {
-        let ([training, testing], Self { frames, most_dropped }) = (config.trunk.voxel_cap, self);
+        let ([training, testing], Self { empty, capped: frames, most_dropped }) = (config.trunk.voxel_cap, self);
+        if *empty > Self::NAMED {
+            tracing::warn!("{empty} frames in all have no point within the model's range");
+        }
         if *frames > 0 {
             tracing::warn!(
                 "{frames} frames have over {testing} voxels, and the ends of their scans are left out, as in OpenPCDet. \

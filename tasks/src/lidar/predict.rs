@@ -12,7 +12,7 @@ use surefoot_train::SampleId;
 
 use super::SweepDetector;
 use super::detector::prepare;
-use super::inference::{self, Capped};
+use super::inference::{self, Misfits};
 use crate::files::{self, Fault, read_each};
 use crate::runner::weights_file;
 use crate::{Error, Recipe, Watch};
@@ -81,7 +81,7 @@ pub fn predict(
         let (points, camera) = load_for_prediction(path).map_err(|cause| files::reason(path, cause))?;
         Ok::<_, String>((prepare(&shape, &points), points, camera))
     };
-    let (mut clouds, mut capped, mut once, mut named) = (Vec::new(), Capped::default(), Vec::new(), HashSet::new());
+    let (mut clouds, mut misfits, mut once, mut named) = (Vec::new(), Misfits::default(), Vec::new(), HashSet::new());
     let once_path = out.join("once.jsonl");
     let lost = read_each(
         &files::numbered(files.len()),
@@ -91,17 +91,15 @@ pub fn predict(
         |id, (batch, points, camera)| {
             let ((input, picture), found) = (&files[id.index], detector.run(&batch)?);
             let name = input.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            capped.note(&batch);
-            write_once(&mut once, &name, &found, detector.classes())
+            misfits.note(&batch, input.display());
+            // KITTI's training and testing frames have the same names, and neither may replace the other.
+            let is_first = named.insert(name.clone());
+            let frame = if is_first { name.clone() } else { input.display().to_string() };
+            write_once(&mut once, &frame, &found, detector.classes())
                 .map_err(|cause| Error::writing(&once_path, &cause))?;
             let mut prediction = draw(&detector, input, picture, &points, &found)?;
             if let Some(camera) = camera {
-                // KITTI's training and testing frames have the same names, and neither may replace the other.
-                let path = if named.insert(name.clone()) {
-                    out.join(format!("kitti/{name}.txt"))
-                } else {
-                    picture.with_extension("txt")
-                };
+                let path = if is_first { out.join(format!("kitti/{name}.txt")) } else { picture.with_extension("txt") };
                 files::make_output_folder(&out.join("kitti"))?;
                 files::write_whole(&path, |writer| write_kitti(writer, &found, detector.classes(), &camera))?;
                 prediction.kitti = Some(path.display().to_string());
@@ -110,7 +108,7 @@ pub fn predict(
             Ok(Ok(()))
         },
     )?;
-    capped.warn(config);
+    misfits.warn(config);
     let skipped: Vec<_> =
         lost.into_iter().map(|(id, reason)| Fault::logged(files[id.index].0.display().to_string(), reason)).collect();
     if clouds.is_empty() {

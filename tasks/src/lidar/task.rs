@@ -93,12 +93,7 @@ impl LidarTask {
         let (corpus, readers) = (Arc::new(Corpus::labelled(&asked, watch)?), Readers::new(&asked.runtime, watch));
         let (config, preset, warnings) = design(&corpus, &asked, &readers)?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let overlaps = corpus.overlaps();
-        if overlaps {
-            tracing::warn!(
-                "frames that are trained on are scored too, so the scores show only the fit, and the best weights are the last"
-            );
-        }
+        let validates = corpus.validates();
         TrunkSettings::resolve(&mut recipe, &config.trunk)?;
         recipe.set("model.anchors", &config.anchors)?;
         recipe.set("model.keypoints", config.keypoints)?;
@@ -107,7 +102,7 @@ impl LidarTask {
         recipe.set("train.optimiser.groups", decaying(&config.parts(), &asked.train.optimiser))?;
         let provenance = corpus.provenance(&config.classes, start::resolve(&mut recipe, asked.train.batch)?);
         let database = if asked.augment.paste { database(&corpus, &preset, &readers)? } else { Database::default() };
-        let validates = !overlaps && asked.data.scored != "test";
+
         Ok((
             Self { corpus, config, settings: recipe.lidar()?, database, validates, watch: watch.clone() },
             recipe,

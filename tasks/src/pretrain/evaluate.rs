@@ -45,13 +45,13 @@ pub fn views(
 }
 
 /// A frame's second view depends on its place alone, so that every score is of the same views.
-pub fn score(
+fn count(
     model: &PointContrast,
     corpus: &Arc<Corpus>,
     ids: &[SampleId],
     augmentation: &Augmentation,
     context: &Context,
-) -> Result<Judged<Matches>, Error> {
+) -> Result<(Matches, Vec<(SampleId, String)>), Error> {
     let (own, config, augmentation, model, mut scores) =
         (corpus.clone(), *model.config(), augmentation.clone(), model.valid(), Matches::default());
     let read = move |id: SampleId| {
@@ -62,13 +62,48 @@ pub fn score(
         })
     };
     let unreadable = read_each(ids, read, &context.readers, "evaluating", |_, views| {
-        let counts = views.map(|views| model.matches(&views, &mut Pass::inference(context.precision), &context.device));
-        let [matched, points] = counts.transpose()?.unwrap_or_default();
+        let Some(views) = views else { return Ok(Err("it has no point within `model.trunk.range`".into())) };
+        let [matched, points] = model.matches(&views, &mut Pass::inference(context.precision), &context.device)?;
         scores = Matches { matched: scores.matched + matched, points: scores.points + points };
         Ok(Ok(()))
     })?;
-    if scores.points == 0 && !context.rehearsal {
-        return Err(Error::Failed("no scored frame can be read and has a point within `model.trunk.range`".into()));
+    Ok((scores, unreadable))
+}
+
+fn nothing_to_score(corpus: &Corpus, lost: &[(SampleId, String)]) -> String {
+    let example = lost.first().map(|(id, reason)| format!(", such as {}: {reason}", corpus.name(*id)));
+    format!("no frame that was tried can be scored{}", example.unwrap_or_default())
+}
+
+/// Refuses frames among whose first few none can be scored.
+pub fn rehearse(
+    model: &PointContrast,
+    corpus: &Arc<Corpus>,
+    ids: &[SampleId],
+    augmentation: &Augmentation,
+    context: &Context,
+) -> Result<(), Error> {
+    const TRIES: usize = 16;
+    let mut lost = Vec::new();
+    for id in ids.iter().step_by(ids.len().div_ceil(TRIES).max(1)) {
+        match count(model, corpus, &[*id], augmentation, context)? {
+            (Matches { points: 0, .. }, own) => lost.extend(own),
+            _ => return Ok(()),
+        }
+    }
+    Err(Error::Refused(format!("{}. `--no-eval` trains without a score", nothing_to_score(corpus, &lost))))
+}
+
+pub fn score(
+    model: &PointContrast,
+    corpus: &Arc<Corpus>,
+    ids: &[SampleId],
+    augmentation: &Augmentation,
+    context: &Context,
+) -> Result<Judged<Matches>, Error> {
+    let (scores, unreadable) = count(model, corpus, ids, augmentation, context)?;
+    if scores.points == 0 {
+        return Err(Error::Failed(nothing_to_score(corpus, &unreadable)));
     }
     let metrics = [("match_accuracy".to_owned(), scores.matched as f64 / scores.points as f64)].into();
     Ok(Judged { metrics, protocol: PROTOCOL.into(), scores, unreadable })

@@ -10,7 +10,7 @@ use surefoot_models::lidar::{PointContrast, Points, TrunkConfig, Views};
 use surefoot_ops::Pass;
 use surefoot_train::{Access, Context, Epoch, Evaluation, Footprint, Readers, SampleId, Skip, Source, Task, Terms};
 
-use super::evaluate::{score, views};
+use super::evaluate::{rehearse, score, views};
 use super::{Settings, corpus};
 use crate::bench::Predictor;
 use crate::device::or_unwind;
@@ -26,6 +26,8 @@ pub struct PretrainTask {
     corpus: Arc<Corpus>,
     config: TrunkConfig,
     settings: Settings,
+    /// Whether the scored frames may choose the best weights.
+    validates: bool,
     watch: Watch,
 }
 
@@ -45,7 +47,8 @@ impl PretrainTask {
         TrunkSettings::resolve(&mut recipe, &config)?;
         recipe.set("train.optimiser.groups", decaying(&["trunk"], &asked.train.optimiser))?;
         let provenance = corpus.provenance(&[], start::resolve(&mut recipe, asked.train.batch)?);
-        Ok((Self { corpus, config, settings: recipe.pretrain()?, watch: watch.clone() }, recipe, provenance))
+        let validates = corpus.validates();
+        Ok((Self { corpus, config, validates, settings: recipe.pretrain()?, watch: watch.clone() }, recipe, provenance))
     }
 }
 
@@ -133,10 +136,14 @@ impl Task for PretrainTask {
 
     fn evaluate(&self, model: &PointContrast, context: &Context) -> Result<Option<Evaluation>, Error> {
         let ids = self.corpus.scored();
-        let Some(tried) = ids.get(..if context.rehearsal { 1 } else { ids.len().max(1) }) else { return Ok(None) };
-        let judged = score(model, &self.corpus, tried, &self.settings.augment, context)?;
+        if ids.is_empty() {
+            return Ok(None);
+        } else if context.rehearsal {
+            return rehearse(model, &self.corpus, &ids, &self.settings.augment, context).map(|()| None);
+        }
+        let judged = score(model, &self.corpus, &ids, &self.settings.augment, context)?;
         Ok(Some(Evaluation {
-            score: judged.metrics["match_accuracy"],
+            score: if self.validates { judged.metrics["match_accuracy"] } else { 0.0 },
             metrics: judged.metrics,
             unreadable: judged.unreadable,
         }))

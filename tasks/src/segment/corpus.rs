@@ -11,7 +11,7 @@ use super::Settings;
 use crate::draws::Draws;
 use crate::family::{DataSource, no_data};
 use crate::files::{cloud_cache, reason};
-use crate::provenance::{Provenance, SavedSplit, digest};
+use crate::provenance::{Provenance, SavedSplit, digest, sample_digest};
 use crate::{Error, Watch};
 
 /// Some scenes of one dataset.
@@ -58,9 +58,9 @@ pub fn check_classes(path: &Path, dataset: &Dataset, wanted: &[Class]) -> Result
     }
 }
 
-/// A digest of the names of all its scenes.
+/// What tells it from another, wherever it lies.
 pub fn fingerprint(dataset: &Dataset) -> String {
-    digest(dataset.scenes().iter().map(|scene| &scene.name))
+    sample_digest(dataset.scenes().iter().map(|scene| &scene.name), dataset.scenes().first().map(Scene::path))
 }
 
 /// A split's name, and its places among a dataset's scenes.
@@ -104,7 +104,7 @@ impl Corpus {
         if corpus.parts.is_empty() {
             return Err(no_data());
         }
-        corpus.is_tested = scored.iter().any(|part| part.split == "test");
+
         for DataSource { path, split, .. } in &settings.data.val {
             let dataset = index(path, &labels, watch)?;
             let chosen =
@@ -112,6 +112,7 @@ impl Corpus {
             let (split, scenes) = chosen.map_err(refusal(path))?;
             scored.push(Part { path: path.clone(), split, dataset: Arc::new(dataset), scenes });
         }
+        corpus.is_tested = scored.iter().any(|part| part.split.eq_ignore_ascii_case("test"));
         corpus.parts.extend(scored.into_iter().filter(|_| settings.runtime.evaluate));
         corpus.parts.iter().try_for_each(|part| check_classes(&part.path, &part.dataset, corpus.classes()))?;
         corpus.check_unseen()?;

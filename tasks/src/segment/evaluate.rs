@@ -9,6 +9,7 @@ use surefoot_metrics::segment::{Evaluator, Options, PROTOCOL, Scores};
 use surefoot_train::{Context, SampleId};
 
 use super::corpus::{self, Corpus, Part};
+use super::survey::Survey;
 use super::{Segmenter, inference};
 use crate::files::read_each;
 use crate::provenance::Provenance;
@@ -109,6 +110,9 @@ pub fn evaluate(
         };
     let part = Part { path: data.to_owned(), split: split.clone(), dataset: Arc::new(dataset), scenes };
     let corpus = Arc::new(Corpus { parts: vec![part], ..Corpus::default() });
+    Survey::spread(&corpus, 0, &context.readers)?
+        .check_units(&corpus, segmenter.model().config())
+        .map_err(Error::Refused)?;
     let ids = corpus.scored();
     score(&segmenter, &corpus, &ids, settings.score, &context)?.report(model, split, ids.len(), |id| corpus.name(id))
 }

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use serde::Serialize;
 use surefoot_data::cloud::{self, Cloud, bounds, write_ply};
 use surefoot_data::draw::{class_colour, overhead};
-use surefoot_data::segment::{Instance, Layout, NO_INSTANCE, Segmentation, scannet_id, write_scannet};
+use surefoot_data::segment::{
+    Instance, Layout, NO_INSTANCE, PointLabels, Segmentation, Statistics, scannet_id, write_scannet,
+};
 use surefoot_train::within;
 
 use super::{Segmenter, inference};
@@ -76,7 +78,7 @@ pub fn predict(
     let (segmenter, _, context) = inference::open(model, adjust, watch)?;
     let files = Arc::new(files::list_clouds(inputs, out)?);
     files::make_output_folder(out)?;
-    let (own, cache, mut clouds) = (files.clone(), cloud_cache(), Vec::new());
+    let (own, cache, mut clouds, mut seen) = (files.clone(), cloud_cache(), Vec::new(), Statistics::default());
     let read = move |id: surefoot_train::SampleId| {
         let path = &own[id.index].0;
         cloud::read(path, cache.as_deref()).map_err(|cause| files::reason(path, cause))
@@ -86,6 +88,7 @@ pub fn predict(
             Ok(found) => (&files[id.index], found),
             Err(reason) => return Ok(Err(reason)),
         };
+        seen.add(&cloud, &PointLabels::default());
         if segmenter.classes() == Layout::ScanNet.classes() {
             submit(&out.join("scannet"), input, &cloud, &found)?;
         }
@@ -98,6 +101,10 @@ pub fn predict(
         lost.into_iter().map(|(id, reason)| Fault::logged(files[id.index].0.display().to_string(), reason)).collect();
     if clouds.is_empty() {
         return Err(files::no_clouds());
+    }
+    let config = segmenter.model().config();
+    if let Err(cause) = seen.check_units(config.frame.unit, config.voxel) {
+        tracing::warn!("these clouds do not suit the model, so its results mean little: {cause}");
     }
     let (weights, classes) = (
         weights_file(model).display().to_string(),

@@ -14,6 +14,8 @@ use crate::files::read_each;
 /// The most training scenes that are read before the first step: for mean sizes, or only to check the units.
 const MEASURED: usize = 256;
 const GLANCED: usize = 4;
+/// The most of each scored source, for its units.
+const SCORED: usize = 8;
 
 /// What the scenes at `ids` hold, source by source, with what was mended in them and which could not be read.
 pub struct Survey {
@@ -42,14 +44,29 @@ impl Survey {
         Ok(Self { statistics, notes, lost })
     }
 
-    /// Of as few training scenes as `settings` leave questions for.
+    /// Of as few training scenes as `settings` leave questions for, and a glance at the scored ones.
     pub fn before_training(corpus: &Arc<Corpus>, settings: &Settings, readers: &Readers) -> Result<Self, Error> {
         let is_open = settings.model.mean_sizes == Auto::Auto || settings.model.inputs == Auto::Auto;
-        let share = (if is_open { MEASURED } else { GLANCED }).div_ceil(corpus.draws.sources());
+        Self::spread(corpus, if is_open { MEASURED } else { GLANCED }, readers)
+    }
+
+    /// Of about this many `trained` scenes, and a few of each scored source.
+    pub fn spread(corpus: &Arc<Corpus>, trained: usize, readers: &Readers) -> Result<Self, Error> {
+        let sources = corpus.draws.sources();
         let spread = |source: usize| {
-            corpus.ids(source..source + 1).into_iter().step_by(corpus.parts[source].scenes.len().div_ceil(share))
+            let share = if source < sources { trained.div_ceil(sources) } else { SCORED };
+            corpus.ids(source..source + 1).into_iter().step_by(corpus.parts[source].scenes.len().div_ceil(share).max(1))
         };
-        Self::of(corpus, &(0..corpus.draws.sources()).flat_map(spread).collect::<Vec<_>>(), readers)
+        Self::of(corpus, &(0..corpus.parts.len()).flat_map(spread).collect::<Vec<_>>(), readers)
+    }
+
+    /// Refuses a source whose scenes are far too large, small or sparse for `config`.
+    pub fn check_units(&self, corpus: &Corpus, config: &SoftGroupConfig) -> Result<(), String> {
+        self.statistics.iter().zip(&corpus.parts).try_for_each(|(statistics, part)| {
+            statistics
+                .check_units(config.frame.unit, config.voxel)
+                .map_err(|cause| format!("{}: {cause}", part.path.display()))
+        })
     }
 
     /// Of all training sources.
@@ -66,11 +83,7 @@ impl Survey {
             labels: dataset.scheme().clone(),
             ..settings.model_config(dataset.layout, corpus.classes().to_vec())
         };
-        for (statistics, part) in self.statistics.iter().zip(&corpus.parts) {
-            statistics
-                .check_units(config.frame.unit, config.voxel)
-                .map_err(|cause| format!("{}: {cause}", part.path.display()))?;
-        }
+        self.check_units(corpus, &config)?;
         let counts = || (0..config.classes.len()).map(|class| seen.class(class));
         let is_open = settings.model.mean_sizes == Auto::Auto;
         if is_open && counts().all(|counts| counts.points == 0) {

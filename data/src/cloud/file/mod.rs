@@ -20,7 +20,7 @@ use table::{Record, Scalar};
 
 use super::Cloud;
 use crate::error::{DataError, Origin};
-use crate::files::naming::{file_name, has_extension, is_one_of, parent};
+use crate::files::naming::{LABEL_FOLDERS, file_name, has_extension, is_one_of, parent};
 use crate::files::{text, walk};
 
 pub(crate) const MAX_BYTES: u64 = 8 << 30;
@@ -101,7 +101,9 @@ pub(crate) fn is_s3dis_annotation(file: &Path) -> bool {
 
 fn is_companion(root: &Path, file: &Path) -> bool {
     let (name, folder) = (file_name(file), parent(file));
-    let is_in_side_folder = is_s3dis_annotation(file) || is_one_of(file_name(folder), &["voxels", "poses", "calib"]);
+    let is_label = has_extension(file, "txt") && is_one_of(file_name(folder), &LABEL_FOLDERS);
+    let is_in_side_folder =
+        is_label || is_one_of(file_name(folder), &["voxels", "poses", "calib", "label_2", "planes"]);
     let has_coarser_mesh = |scan: &str| folder.join(format!("{scan}_vh_clean_2.ply")).exists();
     (is_in_side_folder && folder != root)
         || is_one_of(name, &["poses.txt", "calib.txt"])
