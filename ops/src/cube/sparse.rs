@@ -57,12 +57,13 @@ fn load<F: Float, N: Size>(
     first: usize,
     vectors: usize,
 ) {
-    let across = comptime![SPAN / N::value()];
+    let lanes = N::value();
+    let across = comptime![SPAN / lanes];
     let mut value = Vector::<F, N>::new(F::from_int(0));
     if is_there && first + place % across < vectors {
         value = source[row * vectors + first + place % across];
     }
-    tile[place / across * comptime![PITCH / N::value()] + place % across] = value;
+    tile[place / across * comptime![PITCH / lanes] + place % across] = value;
 }
 
 /// The value at `line` and `channel` of a tile, or with the two swapped.
@@ -94,7 +95,8 @@ fn sparse_kernel<F: Float, O: Float, N: Size>(
 ) {
     let of_weights = comptime![product == Product::WeightGradient];
     let of_input = comptime![product == Product::InputGradient];
-    let across = comptime![SPAN / N::value()];
+    let lanes = N::value();
+    let across = comptime![SPAN / lanes];
     let (unit, team) = (UNIT_POS as usize, UNIT_POS as usize / 32);
     let (tiles, output_spans, input_spans) =
         (sizes.rows.div_ceil(LINES), sizes.outputs.div_ceil(SPAN), sizes.inputs.div_ceil(SPAN));
@@ -111,8 +113,8 @@ fn sparse_kernel<F: Float, O: Float, N: Size>(
         rounds = min(sizes.cut, tiles - own_tile);
     }
 
-    let mut lefts = Shared::<[Vector<F, N>]>::new_aligned_slice(comptime![LINES * PITCH / N::value()], 32usize);
-    let mut rights = Shared::<[Vector<F, N>]>::new_aligned_slice(comptime![LINES * PITCH / N::value()], 32usize);
+    let mut lefts = Shared::<[Vector<F, N>]>::new_aligned_slice(comptime![LINES * PITCH / lanes], 32usize);
+    let mut rights = Shared::<[Vector<F, N>]>::new_aligned_slice(comptime![LINES * PITCH / lanes], 32usize);
     let mut finished = Shared::<[f32]>::new_aligned_slice(8usize * 256usize, 32usize);
     let mut sources = Shared::<[u32]>::new_slice(LINES);
     let mut live_round = Shared::<[u32]>::new_slice(1usize);
@@ -258,8 +260,9 @@ fn multiply_on_core<F: Float, N: Size>(
 ) {
     let left_layout = comptime![if left_swapped { MatrixLayout::ColMajor } else { MatrixLayout::RowMajor }];
     let right_layout = comptime![if right_swapped { MatrixLayout::RowMajor } else { MatrixLayout::ColMajor }];
-    let end = comptime![LINES * PITCH / N::value()];
-    let (lefts, rights) = (&lefts[first / N::value()..end], &rights[second / N::value()..end]);
+    let lanes = N::value();
+    let end = comptime![LINES * PITCH / lanes];
+    let (lefts, rights) = (&lefts[first / lanes..end], &rights[second / lanes..end]);
     let left = cmma::Matrix::<Vector<F, N>>::from_slice(
         MatrixIdent::A,
         16usize,

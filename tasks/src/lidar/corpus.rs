@@ -129,12 +129,14 @@ impl Part {
 
     /// Its frames' files, by paths that do not depend on how the dataset's was spelt.
     fn files(&self) -> impl Iterator<Item = PathBuf> {
-        let root = self.path.canonicalize().unwrap_or(self.path.clone());
-        (0..self.frames.len()).map(|frame| self.frames.path(frame)).map(move |file| {
-            match file.strip_prefix(&self.path) {
-                Ok(rest) => root.join(rest),
-                Err(_) => file.canonicalize().unwrap_or(file),
+        // A folder has thousands of frames in a row, and the file system is asked once for them.
+        let (mut spelt, mut real) = (PathBuf::new(), PathBuf::new());
+        (0..self.frames.len()).map(move |frame| {
+            let file = self.frames.path(frame);
+            if let Some(folder) = file.parent().filter(|folder| *folder != spelt) {
+                (spelt, real) = (folder.to_owned(), folder.canonicalize().unwrap_or(folder.to_owned()));
             }
+            real.join(file.file_name().unwrap_or_default())
         })
     }
 }
