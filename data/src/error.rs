@@ -244,6 +244,15 @@ pub enum DataError {
         problem: String,
     },
 
+    /// A video, a file of one or a dataset of them cannot be used as it is.
+    #[error("{}: {problem}", path.display())]
+    UnusableVideo {
+        /// The file or folder.
+        path: PathBuf,
+        /// The cause and the remedy.
+        problem: String,
+    },
+
     /// The description of point labels contradicts itself. The message names the setting.
     #[error("{0}")]
     InvalidLabelScheme(String),
@@ -268,6 +277,10 @@ impl DataError {
 
     pub(crate) fn unusable_cloud(path: &Path, problem: impl Into<String>) -> Self {
         Self::UnusableCloud { path: path.into(), problem: problem.into() }
+    }
+
+    pub(crate) fn unusable_video(path: &Path, problem: impl Into<String>) -> Self {
+        Self::UnusableVideo { path: path.into(), problem: problem.into() }
     }
 
     pub(crate) fn too_large(path: &Path, limit: String) -> Self {

@@ -18,5 +18,6 @@ pub mod random;
 pub mod reid;
 pub mod segment;
 pub mod synthetic;
+pub mod track;
 
 pub use geometry::{Detection, Object, Rect, Size, WeightedBox, shape_iou};
