@@ -3,6 +3,8 @@
 use rand::SeedableRng;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use crate::error::DataError;
+
 /// A small, fast generator whose stream is the same on every platform.
 pub type Random = rand::rngs::Xoshiro256PlusPlus;
 
@@ -10,6 +12,14 @@ pub type Random = rand::rngs::Xoshiro256PlusPlus;
 pub fn keyed(keys: &[u64]) -> Random {
     let bytes: Vec<u8> = keys.iter().flat_map(|key| key.to_le_bytes()).collect();
     Random::seed_from_u64(xxh3_64(&bytes))
+}
+
+/// Refuses a share to hold out that would leave nothing to train on.
+pub(crate) fn check_share(share: f64) -> Result<(), DataError> {
+    if !(0.0..1.0).contains(&share) {
+        return Err(DataError::Unsplittable(format!("the share to hold out is {share}; give one from 0 to below 1")));
+    }
+    Ok(())
 }
 
 /// The places of the names that are kept and of those held out, each ascending, by the names and the seed alone.

@@ -55,6 +55,22 @@ pub enum MetricError {
         /// What did not fit.
         problem: String,
     },
+    /// No video had a label beyond those that the tracker was given.
+    #[error(
+        "none of the {videos} evaluated videos shows its object after the first frame; evaluate on a split with labels"
+    )]
+    NoTrackedFrame {
+        /// How many videos were evaluated.
+        videos: usize,
+    },
+    /// A video's truth and its prediction did not fit each other.
+    #[error("evaluated video {video} cannot be scored: {problem}; track the same objects through the same frames")]
+    MismatchedVideo {
+        /// The position of the first such video, from 0.
+        video: usize,
+        /// What did not fit.
+        problem: String,
+    },
     /// The values could not be cut into features.
     #[error("{values} values do not make whole features of {width}; give the width of the model's embedding")]
     RaggedFeatures {

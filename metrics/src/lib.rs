@@ -10,5 +10,6 @@ mod error;
 pub mod lidar;
 pub mod reid;
 pub mod segment;
+pub mod track;
 
 pub use error::MetricError;

@@ -1,6 +1,7 @@
-//! Drawing results: detections onto a picture, ranked matches side by side, and point clouds from above.
+//! Drawing results: detections and tracks onto a picture, ranked matches side by side, and point clouds from above.
 
 mod overhead;
+mod overlay;
 mod strip;
 
 use std::convert::Infallible;
@@ -11,10 +12,11 @@ use embedded_graphics::pixelcolor::BinaryColor;
 use embedded_graphics::prelude::{DrawTarget, Drawable, OriginDimensions, Pixel, Point};
 use embedded_graphics::text::{Baseline, Text};
 pub use overhead::overhead;
+pub use overlay::overlay;
 pub use strip::{MAX_MATCHES, Match, ranked_strip};
 
-use crate::Detection;
 use crate::picture::Picture;
+use crate::{Detection, Rect};
 
 const FONT: &MonoFont = &FONT_7X13_BOLD;
 /// Lines and letters grow by a pixel for about this many pixels of the picture's mean side.
@@ -28,11 +30,9 @@ const MARGIN: usize = 2;
 /// Boxes are clipped to the picture, and left out if they are wholly outside or not finite. The font has Latin-1 only,
 /// so a class whose name needs more, or that has no name, is shown by its index.
 pub fn detections(picture: &mut Picture, detections: &[Detection], classes: &[String]) {
-    let size = picture.size();
-    let mean_side = (u64::from(size.width) + u64::from(size.height)) / 2;
-    let zoom = ((mean_side + SIDE_PER_ZOOM / 2) / SIDE_PER_ZOOM).max(1) as usize;
+    let zoom = zoom(picture);
     let mut visible: Vec<(Area, &Detection)> =
-        detections.iter().filter_map(|detection| Some((Area::of(detection, picture)?, detection))).collect();
+        detections.iter().filter_map(|detection| Some((Area::of(detection.rect, picture)?, detection))).collect();
     visible.sort_by(|(_, a), (_, b)| a.score.total_cmp(&b.score));
     for (area, detection) in &visible {
         outline(picture, *area, 2 * zoom, class_colour(detection.class));
@@ -41,6 +41,12 @@ pub fn detections(picture: &mut Picture, detections: &[Detection], classes: &[St
     for (area, detection) in &visible {
         label(picture, *area, &caption(detection, classes), zoom, class_colour(detection.class));
     }
+}
+
+fn zoom(picture: &Picture) -> usize {
+    let size = picture.size();
+    let mean_side = (u64::from(size.width) + u64::from(size.height)) / 2;
+    ((mean_side + SIDE_PER_ZOOM / 2) / SIDE_PER_ZOOM).max(1) as usize
 }
 
 /// A bright colour for a class or an instance. Steps of the golden angle keep the hues of any few far apart.
@@ -78,11 +84,11 @@ impl Area {
         Self { left, top, right: left + width, bottom: top + height }
     }
 
-    /// The pixels of the picture that the detection touches, if any.
-    fn of(detection: &Detection, picture: &Picture) -> Option<Self> {
-        let rect = detection.rect.ordered().clipped(picture.size().width as f32, picture.size().height as f32);
+    /// The pixels of the picture that the box touches, if any.
+    fn of(whole: Rect, picture: &Picture) -> Option<Self> {
+        let rect = whole.ordered().clipped(picture.size().width as f32, picture.size().height as f32);
         let [left, top, right, bottom] = [rect.x1, rect.y1, rect.x2.ceil(), rect.y2.ceil()].map(|edge| edge as usize);
-        (detection.rect.is_finite() && left < right && top < bottom).then_some(Self { left, top, right, bottom })
+        (whole.is_finite() && left < right && top < bottom).then_some(Self { left, top, right, bottom })
     }
 
     fn fill(self, picture: &mut Picture, colour: [u8; 3]) {
@@ -155,7 +161,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::{Rect, Size};
+    use crate::Size;
 
     const GREY: [u8; 3] = [90; 3];
 

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use crate::error::{DataError, Origin};
 use crate::picture::has_image_extension;
 
-const MAX_DEPTH: usize = 32;
+pub const MAX_DEPTH: usize = 32;
 const MAX_FILES: usize = 20_000_000;
 const SYSTEM_FOLDERS: [&str; 5] = ["__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"];
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Dataset, Scene};
 use crate::error::DataError;
 use crate::files::naming::ALL;
-use crate::random::deal;
+use crate::random::{check_share, deal};
 
 const SPLITS: [&str; 3] = ["train", "val", "test"];
 const MAX_UNLABELLED_PERCENT: usize = 20;
@@ -17,11 +17,7 @@ impl Dataset {
     /// With `own`, they are the dataset's own splits, if it has one for training and another. Otherwise `share` of the
     /// groups go to `val` by their names and the seed: at least one and never all, unless `share` is 0.
     pub fn split(&self, seed: u64, share: f64, own: bool) -> Result<Vec<(String, Vec<usize>)>, DataError> {
-        if !(0.0..1.0).contains(&share) {
-            return Err(DataError::Unsplittable(format!(
-                "the share to hold out is {share}; give one from 0 to below 1"
-            )));
-        }
+        check_share(share)?;
         self.check_labelled()?;
         let mut splits = SPLITS.map(|name| self.labelled(|scene| scene.split == Some(name)));
         if !own || splits[0].is_empty() || splits[1..].iter().all(Vec::is_empty) {

@@ -6,6 +6,7 @@ mod people;
 mod rooms;
 mod shapes;
 mod streets;
+mod videos;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -17,6 +18,7 @@ pub use self::people::write_people;
 pub use self::rooms::{ROOM_SIDE, room, room_classes, write_rooms};
 use self::shapes::{SIDE, Shape};
 pub use self::streets::write_streets;
+pub use self::videos::write_videos;
 use crate::Rect;
 use crate::picture::Picture;
 use crate::random::keyed;

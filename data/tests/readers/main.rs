@@ -7,5 +7,6 @@ mod people;
 mod properties;
 mod splits;
 mod sweeps;
+mod videos;
 mod voc;
 mod yolo;
