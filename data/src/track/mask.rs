@@ -47,8 +47,8 @@ impl Mask {
 
     /// Reads a PNG of any bit depth. The path may be a pipe, so the caller needs a deadline.
     ///
-    /// A palette's indices are the ids, whatever their colours. So are grey levels, except that a file of only black and
-    /// white shows one object, which gets id 1. Colours without a palette are refused.
+    /// A palette's indices are the ids, whatever their colours. So are grey levels, except that a file of only black
+    /// and white shows one object, which gets id 1. Colours without a palette are refused.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, DataError> {
         let path = path.as_ref();
         decode(&text::bytes(path, MAX_FILE_BYTES)?).map_err(|problem| {
