@@ -1,5 +1,6 @@
 //! Videos for training and scoring object trackers.
 
 mod mask;
+pub mod online;
 
 pub use mask::Mask;
