@@ -9,6 +9,7 @@ mod dataset;
 mod layouts;
 mod mask;
 mod numbered;
+pub mod online;
 mod results;
 mod sampling;
 mod sequence;
