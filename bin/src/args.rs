@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
+use surefoot::data::Rect;
 use surefoot::{Error, Recipe};
 
 /// Vision training that does not fall over, hang or lie.
@@ -74,11 +75,11 @@ pub enum Command {
         #[command(flatten)]
         flags: ModelFlags,
     },
-    /// Find objects in images or point clouds and draw them, or embed people and match them in a gallery
+    /// Find objects in images or point clouds, follow them through a video, or embed people and match them in a gallery
     Predict {
         /// A run folder or a weights file
         model: PathBuf,
-        /// Images or clouds, and folders of them
+        /// Images or clouds, and folders of them. For a tracker: a video, a folder of frames, or a dataset
         #[arg(required = true, value_name = "INPUT")]
         inputs: Vec<PathBuf>,
         /// Where predictions.json and the pictures go
@@ -90,6 +91,12 @@ pub enum Command {
         /// For people: images, and folders of them, to rank for each input
         #[arg(long, value_name = "DIR")]
         gallery: Vec<PathBuf>,
+        /// For a tracker: an object's left, top, width and height in the first frame. Repeat it for more objects
+        #[arg(long = "box", value_name = "X,Y,W,H", value_parser = first_box, allow_hyphen_values = true)]
+        boxes: Vec<Rect>,
+        /// For a tracker: a PNG of the objects in the first frame
+        #[arg(long, value_name = "FILE", conflicts_with = "boxes")]
+        mask: Option<PathBuf>,
         /// Print the predictions as JSON too
         #[arg(long)]
         json: bool,
@@ -123,6 +130,14 @@ pub enum Command {
     },
 }
 
+fn first_box(text: &str) -> Result<Rect, String> {
+    let fields = text.split([',', ';', ' ', '\t']).filter(|field| !field.is_empty());
+    match fields.map(str::parse).collect::<Result<Vec<f32>, _>>().as_deref() {
+        Ok(&[x, y, width, height]) => Ok(Rect::new(x, y, x + width, y + height)),
+        _ => Err("write the left, top, width and height in pixels, such as 205,151,17,50".into()),
+    }
+}
+
 #[derive(Args)]
 pub struct Job {
     /// A built-in recipe or a TOML file
@@ -146,7 +161,7 @@ pub struct TrainFlags {
     /// Samples in a batch. The default learning rate scales with it
     #[arg(long, value_name = "N")]
     batch: Option<usize>,
-    /// One fixed size in place of multi-scale. For people it is the height. Not for clouds
+    /// One fixed size in place of multi-scale. For people and trackers it is the height. Not for clouds
     #[arg(long, value_name = "N")]
     image_size: Option<u32>,
     /// The peak learning rate

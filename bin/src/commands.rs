@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 use surefoot::detect::{self, Detector};
 use surefoot::segment::{self, Segmenter};
+use surefoot::track::{self, Start};
 use surefoot::{Error, Family, Recipe, Watch, lidar, pretrain, reid};
 
 use crate::args::Command;
@@ -58,6 +59,7 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
                 Family::Segment => {
                     text::demo(&segment::demo(&recipe, &out, adjust, watch)?, text::segment::predictions)
                 }
+                Family::Track => text::demo(&track::demo(&recipe, &out, adjust, watch)?, text::track::predictions),
                 Family::Lidar => text::demo(&lidar::demo(&recipe, &out, adjust, watch)?, text::lidar::predictions),
                 Family::Pretrain => {
                     let demo = pretrain::demo(&recipe, &out, adjust, watch)?;
@@ -86,6 +88,7 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
                 Family::Reid => reid::check(&recipe, watch)
                     .map(|checked| (render(&checked, json, text::reid::checked), checked.refusal))?,
                 Family::Segment => segment::check(&recipe, watch).map(inventory)?,
+                Family::Track => track::check(&recipe, watch).map(inventory)?,
                 Family::Lidar => lidar::check(&recipe, watch).map(inventory)?,
                 Family::Pretrain => pretrain::check(&recipe, watch).map(inventory)?,
             };
@@ -103,6 +106,9 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
                 Family::Segment => {
                     render(&segment::evaluate(&model, &data, split, adjust, watch)?, json, text::segment::scored)?
                 }
+                Family::Track => {
+                    render(&track::evaluate(&model, &data, split, adjust, watch)?, json, text::track::scored)?
+                }
                 Family::Lidar => {
                     render(&lidar::evaluate(&model, &data, split, adjust, watch)?, json, text::lidar::scored)?
                 }
@@ -111,7 +117,7 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
                 }
             }
         }
-        Command::Predict { model, inputs, out, threshold, gallery, json, flags } => {
+        Command::Predict { model, inputs, out, threshold, gallery, boxes, mask, json, flags } => {
             let adjust = |recipe: &mut Recipe| flags.apply(recipe);
             match Family::of_model(&model)? {
                 family if family != Family::Reid && !gallery.is_empty() => {
@@ -120,6 +126,18 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
                         _ => "this model",
                     };
                     return Err(Error::Refused(format!("{kind} has no use for --gallery; leave it out")));
+                }
+                family if family != Family::Track && (mask.is_some() || !boxes.is_empty()) => {
+                    return Err(Error::refused("only a tracker starts from --box or --mask; leave it out"));
+                }
+                Family::Track if threshold.is_some() => {
+                    return Err(Error::refused("a tracker has no use for --threshold; leave it out"));
+                }
+                Family::Track => {
+                    let start =
+                        mask.map_or(if boxes.is_empty() { Start::Labels } else { Start::Boxes(boxes) }, Start::Mask);
+                    let predictions = track::predict(&model, &inputs, &start, &out, adjust, watch)?;
+                    render(&predictions, json, |predictions| text::track::predictions(predictions, &out))?
                 }
                 Family::Reid if threshold.is_some() => {
                     return Err(Error::refused("a re-identification model has no use for --threshold; leave it out"));

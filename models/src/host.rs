@@ -9,6 +9,11 @@ pub fn rows(values: Vec<f32>, width: usize, device: &Device) -> Tensor<2> {
     Arrays::new([TensorData::new(values, shape)]).float(0, device)
 }
 
+/// `values` in f32, as a convolution on CUDA may not have left them.
+pub fn widened<const D: usize>(values: Tensor<D>) -> Tensor<D> {
+    values.cast(DType::F32)
+}
+
 /// The value of each row of `table` in the column given for it, as `[rows, 1]`.
 pub fn pick(table: Tensor<2>, columns: impl Iterator<Item = usize>) -> Tensor<2> {
     let columns = TensorData::new(columns.map(|column| column as i32).collect(), [table.dims()[0], 1]);

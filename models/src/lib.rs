@@ -1,7 +1,8 @@
 //! Surefoot's networks as Burn modules, with their losses, decoding and weight import. Nothing here opens a dataset.
 //!
 //! A [`trunk::Trunk`] turns images into feature maps, [`yolo::Yolo`] detects objects on them, and [`reid::Reid`] embeds
-//! people. [`softgroup::SoftGroup`] segments point clouds, and [`lidar::PvRcnn`] finds boxes in them. Maps are channels-last.
+//! people. [`track::Tracker`] follows them through videos. [`softgroup::SoftGroup`] segments point clouds, and
+//! [`lidar::PvRcnn`] finds boxes in them. Maps are channels-last.
 //! A forward pass changes nothing: running statistics wait in its [`surefoot_ops::Pass`].
 
 mod host;
@@ -9,6 +10,7 @@ pub mod layers;
 pub mod lidar;
 pub mod reid;
 pub mod softgroup;
+pub mod track;
 pub mod trunk;
 pub mod weights;
 pub mod yolo;

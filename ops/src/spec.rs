@@ -144,7 +144,7 @@ impl PixelScale {
     pub const IMAGENET: Self = Self { mean: [0.485, 0.456, 0.406], deviation: [0.229, 0.224, 0.225] };
 
     /// The same as `factor * byte + shift`.
-    pub(crate) fn affine(self) -> ([f32; 3], [f32; 3]) {
+    pub fn affine(self) -> ([f32; 3], [f32; 3]) {
         (
             self.deviation.map(|deviation| 1.0 / (255.0 * deviation)),
             [0, 1, 2].map(|c| -self.mean[c] / self.deviation[c]),

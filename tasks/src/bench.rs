@@ -10,7 +10,7 @@ use surefoot_ops::devices;
 
 use crate::family::DataSource;
 use crate::files::draw_once;
-use crate::{Error, Family, Recipe, Watch, detect, device, lidar, pretrain, reid, segment, train};
+use crate::{Error, Family, Recipe, Watch, detect, device, lidar, pretrain, reid, segment, track, train};
 
 /// A trained model with some of a dataset's inputs in memory.
 pub(crate) struct Predictor {
@@ -79,6 +79,7 @@ pub fn bench(recipe: &Recipe, watch: &Watch) -> Result<Speed, Error> {
         draw_once(&data, |folder| match recipe.family() {
             Family::Detection => synthetic::write_shapes(folder, 0, PICTURES, 1, false).map(drop),
             Family::Reid => synthetic::write_people(folder, 0, batch.max(PICTURES), 4, false).map(drop),
+            Family::Track => synthetic::write_videos(folder, 0, 8, 30, true, false),
             Family::Segment => synthetic::write_rooms(folder, 0, 8, LARGE_ROOM, false),
             Family::Lidar | Family::Pretrain => synthetic::write_streets(folder, 0, PICTURES, false).map(drop),
         })?;
@@ -102,6 +103,7 @@ pub fn bench(recipe: &Recipe, watch: &Watch) -> Result<Speed, Error> {
     let predictor = match recipe.family() {
         Family::Detection => detect::predictor(&recipe, &run, &context)?,
         Family::Reid => reid::predictor(&recipe, &run, &context)?,
+        Family::Track => track::predictor(&recipe, &run, &context)?,
         Family::Segment => segment::predictor(&recipe, &run, &context)?,
         Family::Lidar => lidar::predictor(&recipe, &run, &context)?,
         Family::Pretrain => pretrain::predictor(&recipe, &run, &context)?,

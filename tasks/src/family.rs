@@ -23,10 +23,13 @@ pub enum Family {
     Lidar,
     /// [`pretrain`](crate::pretrain).
     Pretrain,
+    /// [`track`](crate::track).
+    Track,
 }
 
 impl Family {
-    pub(crate) const ALL: [Self; 5] = [Self::Detection, Self::Reid, Self::Segment, Self::Lidar, Self::Pretrain];
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Detection, Self::Reid, Self::Track, Self::Segment, Self::Lidar, Self::Pretrain];
 
     /// That of a weights file, or of a run folder's best weights.
     pub fn of_model(model: &Path) -> Result<Self, Error> {
@@ -35,6 +38,7 @@ impl Family {
             Details::SoftGroup(_) => Self::Segment,
             Details::PvRcnn(_) => Self::Lidar,
             Details::PointContrast(_) => Self::Pretrain,
+            Details::Tracker(_) => Self::Track,
             _ => Self::Detection,
         })
     }
@@ -61,6 +65,7 @@ impl Family {
             Self::Segment => "softgroup",
             Self::Lidar => "pvrcnn",
             Self::Pretrain => "pointcontrast",
+            Self::Track => "dimp50",
         }
     }
 
@@ -117,6 +122,8 @@ pub(crate) struct DataSource {
     pub path: PathBuf,
     pub split: Option<String>,
     pub weight: Option<f64>,
+    /// For a tracker, where the masks of a dataset of boxes lie.
+    pub masks: Option<PathBuf>,
 }
 
 impl DataSource {
@@ -125,7 +132,7 @@ impl DataSource {
     }
 
     pub fn at(path: impl AsRef<Path>) -> Self {
-        Self { path: path.as_ref().to_owned(), split: None, weight: None }
+        Self { path: path.as_ref().to_owned(), split: None, weight: None, masks: None }
     }
 }
 

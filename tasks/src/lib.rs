@@ -1,7 +1,7 @@
 //! Vision training that does not fall over, hang or lie.
 //!
-//! A `Recipe` holds every setting of a job, and `train` and `resume` run it. [`detect`], [`reid`], [`segment`] and [`lidar`] each have
-//! the other commands, and a type that runs a trained model in your own program. For a model of your own, implement
+//! A `Recipe` holds every setting of a job, and `train` and `resume` run it. [`detect`], [`reid`], [`track`], [`segment`] and
+//! [`lidar`] each have the other commands, and a type that runs a trained model in your own program. For a model of your own, implement
 //! `learner::Task`.
 //!
 #![doc = include_str!("../../docs/library.md")]
@@ -13,6 +13,7 @@ pub mod pretrain;
 pub mod reid;
 mod runner;
 pub mod segment;
+pub mod track;
 
 pub use {burn, surefoot_data as data, surefoot_metrics as metrics, surefoot_models as models, surefoot_ops as ops};
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use crate::family::{Common, DataSource};
-use crate::{Error, Family, detect, lidar, pretrain, reid, segment};
+use crate::{Error, Family, detect, lidar, pretrain, reid, segment, track};
 
 macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../assets/recipes/", $name, ".toml")))),*] };
@@ -35,6 +35,10 @@ const BUILT_IN: &[(&str, &str)] = &built_in!(
     "reid-inception-softmax",
     "reid-inception-triplet",
     "reid-inception-oim",
+    "dimp18",
+    "dimp50",
+    "lwl",
+    "rts50",
     "softgroup",
     "pvrcnn",
     "pvrcnn-plus",
@@ -205,6 +209,7 @@ impl Recipe {
     /// Trains and predicts at one size, in place of multi-scale.
     ///
     /// For people it is the height. The width becomes half of it, and the shift of the augmentation scales with it.
+    /// For a tracker it is the height too, of the crops of both training and tracking.
     pub fn set_image_size(&mut self, size: u32) -> Result<(), Error> {
         match self.family {
             Family::Detection => self.set("augment.sizes", [0u32; 0])?,
@@ -214,6 +219,7 @@ impl Recipe {
                 self.set("augment.pad", pad.round() as u32)?;
                 self.set("model.image_width", "auto")?;
             }
+            Family::Track => track::resize(self, size)?,
             _ => return Err(no_image_size()),
         }
         self.set("model.image_size", size)
@@ -259,12 +265,17 @@ impl Recipe {
         Ok(())
     }
 
+    /// Has what was set so far count as loaded.
+    pub(crate) fn forget_changes(&mut self) {
+        self.changes.clear();
+    }
+
     /// The keys that were set since it was loaded.
     pub(crate) fn changes(&self) -> &[String] {
         &self.changes
     }
 
-    fn typed<S: DeserializeOwned>(&self) -> Result<S, String> {
+    pub(crate) fn typed<S: DeserializeOwned>(&self) -> Result<S, String> {
         toml::from_str(&self.document.to_string()).map_err(|cause: toml::de::Error| cause.message().to_owned())
     }
 
@@ -276,6 +287,7 @@ impl Recipe {
             Family::Segment => json!(self.typed::<segment::Settings>()?),
             Family::Lidar => json!(self.typed::<lidar::Settings>()?),
             Family::Pretrain => json!(self.typed::<pretrain::Settings>()?),
+            Family::Track => json!(self.typed::<track::Settings>()?),
         };
         match settings["task"] == json!(self.family) {
             true => Ok(settings),
@@ -320,6 +332,11 @@ impl Recipe {
         self.checked(Family::Pretrain, pretrain::Settings::validate)
     }
 
+    /// Likewise for a tracker.
+    pub(crate) fn track(&self) -> Result<track::Settings, Error> {
+        self.checked(Family::Track, track::Settings::validate)
+    }
+
     /// The settings that every recipe has, once the ranges of all its settings are checked.
     pub(crate) fn common(&self) -> Result<Common, Error> {
         match self.family {
@@ -328,8 +345,15 @@ impl Recipe {
             Family::Segment => self.segment().map(drop)?,
             Family::Lidar => self.lidar().map(drop)?,
             Family::Pretrain => self.pretrain().map(drop)?,
+            Family::Track => self.track().map(drop)?,
         }
-        self.typed().map_err(Error::Refused)
+        let common: Common = self.typed().map_err(Error::Refused)?;
+        match common.data.sources.iter().chain(&common.data.val).any(|source| source.masks.is_some()) {
+            true if self.family != Family::Track => {
+                Err(Error::refused("only a tracker's sources have `masks`; leave that out"))
+            }
+            _ => Ok(common),
+        }
     }
 
     /// The settings that decide a run's result: not its name, its device, or where its data lies.
@@ -339,7 +363,9 @@ impl Recipe {
             settings[key].take();
         }
         for list in ["sources", "val"] {
-            settings["data"][list].as_array_mut().into_iter().flatten().for_each(|source| source["path"] = json!(""));
+            for source in settings["data"][list].as_array_mut().into_iter().flatten() {
+                (source["path"], source["masks"]) = (json!(""), json!(!source["masks"].is_null()));
+            }
         }
         Ok(settings)
     }

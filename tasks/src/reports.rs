@@ -18,8 +18,10 @@ pub struct SplitContents {
     pub samples: usize,
     /// Those that cannot be read.
     pub unreadable: usize,
-    /// The points in the others.
+    /// The points in the others, if they are clouds.
     pub points: u64,
+    /// Their frames, if they are videos.
+    pub frames: u64,
     /// Its instances or boxes by class.
     pub objects: BTreeMap<String, u64>,
 }

@@ -11,6 +11,7 @@ use crate::pretrain::PretrainTask;
 use crate::provenance::Provenance;
 use crate::reid::ReidTask;
 use crate::segment::SegmentTask;
+use crate::track::TrackTask;
 use crate::{Error, Family, Recipe, Summary, Watch};
 
 const RECIPE: &str = "recipe.toml";
@@ -68,6 +69,7 @@ fn run(recipe: &Recipe, out: &Path, any_length: bool, watch: &Watch) -> Result<S
         Family::Segment => run_task(SegmentTask::open, recipe, out, any_length, watch),
         Family::Lidar => run_task(LidarTask::open, recipe, out, any_length, watch),
         Family::Pretrain => run_task(PretrainTask::open, recipe, out, any_length, watch),
+        Family::Track => run_task(TrackTask::open, recipe, out, any_length, watch),
     }
 }
 

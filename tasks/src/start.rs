@@ -47,7 +47,9 @@ pub fn resolve(recipe: &mut Recipe, batch: usize) -> Result<Option<String>, Erro
     let asked = recipe.common()?;
     recipe.set("train.optimiser.lr", asked.train.peak_rate())?;
     for (key, mut sources) in [("data.sources", asked.data.sources), ("data.val", asked.data.val)] {
-        sources.iter_mut().for_each(|source| source.path = source.path.canonicalize().unwrap_or(source.path.clone()));
+        for path in sources.iter_mut().flat_map(|source| [&mut source.path].into_iter().chain(&mut source.masks)) {
+            *path = path.canonicalize().unwrap_or(path.clone());
+        }
         recipe.set(key, sources)?;
     }
     if asked.model.weights == "none" || asked.model.weights.starts_with("hf:") {

@@ -10,6 +10,7 @@ use burn::train::{InferenceStep, ItemLazy, TrainOutput, TrainStep};
 use surefoot_ops::{Pass, Pending, Precision};
 
 use crate::optimiser::{Changes, scaled};
+use crate::task::is_loss;
 use crate::{Task, Terms};
 
 pub(crate) struct Trainee<T: Task> {
@@ -59,7 +60,8 @@ impl<T: Task> Trainee<T> {
     fn forward(&self, batch: T::Batch, mut pass: Pass) -> (Option<Tensor<1>>, Forward) {
         let Setting { task, device, stage, .. } = &self.setting;
         let terms = task.forward(self.model(), batch, *stage, &mut pass, device);
-        let loss = terms.iter().map(|(_, term)| term.clone()).reduce(|sum, term| sum + term);
+        let loss =
+            terms.iter().filter(|(name, _)| is_loss(name)).map(|(_, term)| term.clone()).reduce(|sum, term| sum + term);
         let terms = terms.into_iter().map(|(name, term)| (name, term.without_autodiff())).collect();
         (loss, Forward { terms, pending: pass.into_pending() })
     }

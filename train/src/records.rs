@@ -133,6 +133,13 @@ pub(crate) struct StepRecord {
     pub skipped: bool,
 }
 
+impl StepRecord {
+    /// The terms that make up the loss.
+    pub(crate) fn losses(&self) -> impl Iterator<Item = (&'static str, f32)> {
+        self.terms.iter().copied().filter(|(name, _)| crate::task::is_loss(name))
+    }
+}
+
 fn as_map<S: serde::Serializer>(terms: &[(&'static str, f32)], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map(terms.iter().copied())
 }

@@ -49,8 +49,12 @@ pub struct Footprint {
     pub index: u64,
 }
 
-/// Named parts of a loss, each `[1]`. The loss is their sum.
+/// Named parts of a loss, each `[1]`. The loss is their sum, less any whose names begin with `stats/`, which are only logged.
 pub type Terms = Vec<(&'static str, Tensor<1>)>;
+
+pub(crate) fn is_loss(term: &str) -> bool {
+    !term.starts_with("stats/")
+}
 
 /// What an evaluation runs with.
 #[derive(Clone)]

@@ -4,6 +4,7 @@ pub mod detect;
 pub mod lidar;
 pub mod reid;
 pub mod segment;
+pub mod track;
 
 use std::path::Path;
 
@@ -11,7 +12,7 @@ use surefoot::learner::{Metrics, RunFolder};
 use surefoot::{Demo, Diagnosis, Error, Fault, Inventory, Recipe, Report, Speed, SplitContents, Summary};
 
 fn headline(metrics: &Metrics) -> String {
-    let figures = ["ap", "ap50", "miou", "rank1", "map", "recall50", "match_accuracy"]
+    let figures = ["ap", "ap50", "miou", "rank1", "map", "recall50", "match_accuracy", "jf", "auc", "ao"]
         .into_iter()
         .filter_map(|name| Some(format!("{name} {:.3}", metrics.get(name)?)));
     figures.collect::<Vec<_>>().join(", ")
@@ -31,9 +32,10 @@ pub fn demo<P>(demo: &Demo<P>, predictions: fn(&P, &Path) -> String) -> String {
 }
 
 pub fn inventory(inventory: &Inventory) -> String {
-    let split = |SplitContents { name, samples, unreadable, points, objects }: &SplitContents| {
+    let split = |SplitContents { name, samples, unreadable, points, frames, objects }: &SplitContents| {
+        let size = if *frames > 0 { format!("frames {frames}") } else { format!("points {points}") };
         let objects = objects.iter().map(|(class, count)| format!("\n  {class}: {count}"));
-        format!("{name}: samples {samples}, unreadable {unreadable}, points {points}{}", objects.collect::<String>())
+        format!("{name}: samples {samples}, unreadable {unreadable}, {size}{}", objects.collect::<String>())
     };
     let lines = inventory.splits.iter().map(split).chain(inventory.warnings.iter().cloned());
     lines.chain(faults(&inventory.faults)).collect::<Vec<_>>().join("\n")
@@ -47,7 +49,7 @@ pub fn report<S>(report: &Report<S>) -> String {
     );
     [head]
         .into_iter()
-        .chain(metrics.iter().map(|(name, value)| format!("{name:<20}{value:.3}")))
+        .chain(metrics.iter().map(|(name, value)| format!("{name:<22}{value:.3}")))
         .collect::<Vec<_>>()
         .join("\n")
 }

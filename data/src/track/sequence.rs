@@ -87,6 +87,20 @@ impl Sequence {
         picture.map_err(|error| DataError::unusable_video(&path, format!("{error}; restore the frame")))
     }
 
+    /// A frame, with its mask if it has one, which must be of its size.
+    pub fn labelled_frame(&self, index: usize) -> Result<(Picture, Option<Mask>), DataError> {
+        let (picture, mask) = (self.frame(index)?, self.mask(index)?);
+        self.check_fit(index, &picture, mask.as_ref()).map(|()| (picture, mask))
+    }
+
+    pub(super) fn check_fit(&self, index: usize, picture: &Picture, mask: Option<&Mask>) -> Result<(), DataError> {
+        let Some((mask, path)) = mask.filter(|mask| mask.size != picture.size()).zip(self.mask_path(index)) else {
+            return Ok(());
+        };
+        let problem = format!("the mask is {}, but its frame is {}; export it again", mask.size, picture.size());
+        Err(DataError::unusable_video(&path, problem))
+    }
+
     /// The number of objects, counting any that the ids of its masks skip.
     pub fn objects(&self) -> usize {
         self.starts.len()
@@ -151,7 +165,8 @@ impl Sequence {
         self.is_still() || sampling.random_targets >= 1.0 || (0..self.objects()).any(suffices)
     }
 
-    pub(super) fn is_still(&self) -> bool {
+    /// Whether it is a still image.
+    pub fn is_still(&self) -> bool {
         matches!(self.frames, Frames::Still(..))
     }
 
@@ -169,7 +184,7 @@ impl Sequence {
     }
 
     /// The folder of a video's frames, or a still image's file: what a split must not divide.
-    pub(super) fn origin(&self) -> PathBuf {
+    pub fn origin(&self) -> PathBuf {
         match &self.frames {
             Frames::Video(images) => images.folder.clone(),
             Frames::Still(..) => self.frame_path(0),

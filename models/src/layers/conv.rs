@@ -3,7 +3,7 @@
 use burn::module::{Module, Param};
 use burn::tensor::{Device, Tensor, TensorData};
 use surefoot_data::Size;
-use surefoot_ops::{self as ops, Activation, ConvSpec, Pass, Residual};
+use surefoot_ops::{self as ops, Activation, ConvSpec, Moments, Norm, Pass, Residual};
 
 use super::norm::{NormTuning, NormView};
 
@@ -50,6 +50,12 @@ impl ConvConfig {
         }
     }
 
+    /// With an activation and no norm. The kernel is zero until it is loaded or drawn, and so is any bias.
+    pub fn init_plain(self, biased: bool, activation: Activation, device: &Device) -> PlainConv {
+        let bias = biased.then(|| Param::from_tensor(Tensor::zeros([self.outputs], device)));
+        PlainConv { weight: self.kernel(device), bias, stride: self.stride, activation }
+    }
+
     /// With the given `bias`. The kernel is zero until it is loaded or given to [`randomise`](super::randomise).
     pub fn init_with_bias(self, bias: &[f32], device: &Device) -> Conv {
         Conv { weight: self.kernel(device), bias: Param::from_data(bias, device), stride: self.stride }
@@ -74,6 +80,38 @@ impl Conv {
         let weight = self.weight.val();
         let spec = spec(&weight, self.stride, pass);
         ops::add_bias(ops::conv(input, weight, spec), self.bias.val())
+    }
+}
+
+/// A convolution, perhaps a bias, and an activation. Its result keeps the convolution's format.
+#[derive(Module, Debug)]
+pub struct PlainConv {
+    weight: Param<Tensor<4>>,
+    bias: Option<Param<Tensor<1>>>,
+    stride: usize,
+    #[module(skip)]
+    activation: Activation,
+}
+
+impl PlainConv {
+    /// `[batch, height, width, inputs]` to `[batch, height / stride, width / stride, outputs]`.
+    pub fn forward(&self, input: Tensor<4>, pass: &Pass) -> Tensor<4> {
+        self.forward_adding(input, Residual::None, pass)
+    }
+
+    /// [`forward`](Self::forward), with a residual added in the same pass over memory.
+    pub fn forward_adding(&self, input: Tensor<4>, residual: Residual, pass: &Pass) -> Tensor<4> {
+        let (weight, activation) = (self.weight.val(), self.activation);
+        let spec = spec(&weight, self.stride, pass);
+        if self.bias.is_none() && activation == Activation::Identity && matches!(residual, Residual::None) {
+            return ops::conv(input, weight, spec);
+        }
+        // A norm that scales nothing is the fused bias and activation.
+        let [zeros, ones] =
+            [0.0, 1.0].map(|value| Tensor::full([weight.dims()[0]], value, &input.device().without_autodiff()));
+        let bias = self.bias.as_ref().map_or_else(|| zeros.clone(), Param::val);
+        let norm = Norm { gain: ones.clone(), bias, epsilon: 0.0, activation, residual };
+        ops::conv_norm(input, weight, spec, norm, Moments { mean: zeros, variance: ones })
     }
 }
 
@@ -136,9 +174,9 @@ impl ConvNorm {
         Self { tuning, ..self }
     }
 
-    /// The same weights at a stride of 1.
-    pub(crate) fn unstride(&mut self) {
-        self.stride = 1;
+    /// The same weights at another stride.
+    pub(crate) fn set_stride(&mut self, stride: usize) {
+        self.stride = stride;
     }
 
     /// Output channels.

@@ -5,7 +5,7 @@ mod draw;
 mod norm;
 mod rows;
 
-pub use conv::{Conv, ConvConfig, ConvNorm, chain, pixel_array};
+pub use conv::{Conv, ConvConfig, ConvNorm, PlainConv, chain, pixel_array};
 pub use draw::{draw, randomise};
 pub(crate) use draw::{fan_in, normal, uniform};
 pub use norm::{NormTuning, RowNorm};

@@ -95,6 +95,11 @@ impl RowNorm {
         NormView { gain, bias, mean, variance, activation: *activation, tuning: *tuning }
     }
 
+    /// How its result changes with each input on the running statistics, before the activation.
+    pub(crate) fn fixed_gain(&self) -> Tensor<1> {
+        self.gain.val() / (self.variance.val() + self.tuning.epsilon).sqrt()
+    }
+
     /// `[rows, width]` to the same.
     pub fn forward(&self, rows: Tensor<2>, pass: &mut Pass) -> Tensor<2> {
         as_rows(self.view().forward(as_map(rows), Residual::None, pass))

@@ -25,7 +25,7 @@ pub fn products(rows: Tensor<2>, others: Tensor<2>) -> Tensor<2> {
 #[derive(Module, Debug)]
 pub struct Linear {
     /// `[outputs, inputs]`.
-    weight: Param<Tensor<2>>,
+    pub(crate) weight: Param<Tensor<2>>,
     bias: Option<Param<Tensor<1>>>,
 }
 

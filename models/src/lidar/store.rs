@@ -10,13 +10,13 @@ use surefoot_ops::parameters::Parameter;
 
 use super::names::origin;
 use super::{Kind, PointContrast, PvRcnn, PvRcnnConfig, TrunkConfig};
-use crate::weights::{self, Details, Spconv, Transfer, WeightsError, WeightsFile};
+use crate::weights::{self, Checkpoint, Details, Transfer, WeightsError, WeightsFile};
 
 const FIRST_KERNEL: &str = "backbone_3d.conv_input.0.weight";
 /// The parts that have channels for each class.
 const BY_CLASS: [&str; 2] = ["anchors", "centres.branches.4.output"];
 
-fn is_residual(checkpoint: &Spconv) -> bool {
+fn is_residual(checkpoint: &Checkpoint) -> bool {
     checkpoint.shape("backbone_3d.conv1.0.bn1.weight").is_some()
 }
 
@@ -28,7 +28,7 @@ fn import<M: Module>(
     file: &WeightsFile,
     may_differ: fn(&Parameter) -> bool,
 ) -> Result<(M, Transfer), WeightsError> {
-    let checkpoint = Spconv::recognise(file, FIRST_KERNEL)?;
+    let checkpoint = Checkpoint::sparse(file, FIRST_KERNEL)?;
     let checkpoint =
         checkpoint.ok_or_else(|| file.misfit(format!("it is not OpenPCDet's, which has `{FIRST_KERNEL}`")))?;
     check_trunks(
@@ -115,7 +115,7 @@ impl PvRcnnConfig {
 
     /// The preset of a checkpoint of OpenPCDet's, told by its four columns and its number of classes.
     pub(crate) fn published(file: &WeightsFile) -> Result<Option<Self>, WeightsError> {
-        let Some(checkpoint) = Spconv::recognise(file, FIRST_KERNEL)?.filter(|checkpoint| checkpoint.inputs == 4)
+        let Some(checkpoint) = Checkpoint::sparse(file, FIRST_KERNEL)?.filter(|checkpoint| checkpoint.inputs == 4)
         else {
             return Ok(None);
         };

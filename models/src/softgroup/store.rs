@@ -8,7 +8,7 @@ use surefoot_data::segment::Layout;
 use surefoot_ops::parameters::Parameter;
 
 use super::{SoftGroup, SoftGroupConfig};
-use crate::weights::{self, Details, Origin, Spconv, Transfer, WeightsError, WeightsFile, norm_name};
+use crate::weights::{self, Checkpoint, Details, Origin, Transfer, WeightsError, WeightsFile, norm_name};
 
 const FIRST_KERNEL: &str = "input_conv.0.weight";
 /// The points in a typical instance of each class, as the published models have them.
@@ -99,7 +99,7 @@ impl SoftGroup {
         file: &WeightsFile,
         may_differ: impl Fn(&Parameter) -> bool,
     ) -> Result<(Self, Transfer), WeightsError> {
-        let checkpoint = Spconv::recognise(file, FIRST_KERNEL)?;
+        let checkpoint = Checkpoint::sparse(file, FIRST_KERNEL)?;
         let checkpoint =
             checkpoint.ok_or_else(|| file.misfit(format!("it is not SoftGroup's, which has `{FIRST_KERNEL}`")))?;
         let origin =
@@ -119,7 +119,7 @@ impl SoftGroupConfig {
 
     /// The preset of one of the authors' checkpoints, told by its number of classes.
     pub(crate) fn published(file: &WeightsFile) -> Result<Option<Self>, WeightsError> {
-        let Some(checkpoint) = Spconv::recognise(file, FIRST_KERNEL)? else { return Ok(None) };
+        let Some(checkpoint) = Checkpoint::sparse(file, FIRST_KERNEL)? else { return Ok(None) };
         let preset =
             |layout: Layout, sizes: &[u16]| Self::new(layout.classes(), sizes.iter().copied().map(f32::from).collect());
         Ok(match (checkpoint.shape("semantic_linear.3.weight"), checkpoint.inputs) {

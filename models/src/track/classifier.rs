@@ -47,14 +47,18 @@ pub struct Classifier {
 pub fn distances(rects: &[Rect], [_, height, width, _]: [usize; 4], stride: usize) -> impl Iterator<Item = f32> {
     rects.iter().flat_map(move |rect| {
         let (x, y) = rect.centre();
-        (0..(height + 1) * (width + 1)).map(move |place| ((place % (width + 1)) as f32 - x / stride as f32).hypot((place / (width + 1)) as f32 - y / stride as f32))
+        (0..(height + 1) * (width + 1)).map(move |place| {
+            ((place % (width + 1)) as f32 - x / stride as f32).hypot((place / (width + 1)) as f32 - y / stride as f32)
+        })
     })
 }
 
 impl Classifier {
     pub fn new(config: &TrackerConfig, device: &Device) -> Self {
         let (inputs, is_dimp) = (config.channels(3), config.kind == Kind::Dimp);
-        let table = |value: fn(f32) -> f32| Param::from_data(&Vec::from_iter((0..ENTRIES).map(|entry| value(entry as f32 * SPACING)))[..], device);
+        let table = |value: fn(f32) -> f32| {
+            Param::from_data(&Vec::from_iter((0..ENTRIES).map(|entry| value(entry as f32 * SPACING)))[..], device)
+        };
         let tables = || Tables {
             labels: table(|distance| (-distance * distance / (2.0 * 0.9 * 0.9)).exp()),
             leak: table(|distance| 3.0 * (2.0 - distance).tanh()),
@@ -62,11 +66,16 @@ impl Classifier {
             decay: Param::from_data([0.1], device),
             pace: Param::from_data([0.9f32.ln()], device),
         };
-        let block = (0..if is_dimp && inputs == 256 { 2 } else { 0 }).map(|_| ConvConfig::new([inputs; 2], 3).init_with_norm(Activation::Relu, device));
+        let block = (0..if is_dimp && inputs == 256 { 2 } else { 0 })
+            .map(|_| ConvConfig::new([inputs; 2], 3).init_with_norm(Activation::Relu, device));
         let stride = if is_dimp { 16 } else { 32 };
         Self {
             block: block.collect(),
-            features: ConvConfig::new([inputs, config.features], 3).with_stride(stride / 16).init_plain(false, Activation::Identity, device),
+            features: ConvConfig::new([inputs, config.features], 3).with_stride(stride / 16).init_plain(
+                false,
+                Activation::Identity,
+                device,
+            ),
             initialiser: ConvConfig::new([config.features; 2], 3).init_plain(true, Activation::Identity, device),
             tables: is_dimp.then(tables),
             stride,
@@ -89,13 +98,22 @@ impl Classifier {
     /// The first filter of each of these `sequences`, from the `features` of its frames with their targets at `rects`.
     pub fn initial(&self, features: Tensor<4>, rects: &[Rect], sequences: usize, pass: &Pass) -> Tensor<3> {
         let (dims, pooling) = (features.dims(), Pooling { bins: SIDE, stride: self.pooled_stride as f32 });
-        let pooled = sparse::blend(as_rows(self.initialiser.forward(features, pass)), &pooling.blend(dims, rects.iter().copied().enumerate(), false));
+        let pooled = sparse::blend(
+            as_rows(self.initialiser.forward(features, pass)),
+            &pooling.blend(dims, rects.iter().copied().enumerate(), false),
+        );
         let frames = host::widened(pooled).reshape([sequences, dims[0] / sequences, SIDE * SIDE * dims[3]]);
         frames.mean_dim(1).reshape([sequences, SIDE * SIDE, dims[3]]).swap_dims(1, 2)
     }
 
     /// DiMP's own loss on `features` with their targets at `rects`, which have these `shares` of their sequences.
-    pub fn learnt_problem(&self, features: &Tensor<4>, rects: &[Rect], shares: &[f32], sequences: usize) -> Option<Problem> {
+    pub fn learnt_problem(
+        &self,
+        features: &Tensor<4>,
+        rects: &[Rect],
+        shares: &[f32],
+        sequences: usize,
+    ) -> Option<Problem> {
         let Tables { labels, leak, weights, decay, pace } = self.tables.as_ref()?;
         let between = |distance: f32| {
             let place = (distance / SPACING).min(ENTRIES as f32 - 1.0);
@@ -105,7 +123,8 @@ impl Classifier {
         let lookup = Blend::new(ENTRIES, distances(rects, features.dims(), self.stride).map(between));
         let found = sparse::blend(Tensor::stack(vec![labels.val(), leak.val(), weights.val()], 1), &lookup);
         let count = found.dims()[0];
-        let [labels, leak, weights] = [0, 1, 2].map(|table| found.clone().narrow(1, table, 1).reshape([sequences, count / sequences]));
+        let [labels, leak, weights] =
+            [0, 1, 2].map(|table| found.clone().narrow(1, table, 1).reshape([sequences, count / sequences]));
         Some(Problem {
             weights: weights * roots(shares, count, sequences, &features.device()),
             labels,
@@ -117,7 +136,8 @@ impl Classifier {
 
     /// RTS's loss for these Gaussian `labels`, whose frames have these `shares` of their sequences.
     pub fn fixed_problem(labels: &[f32], shares: &[f32], sequences: usize, device: &Device) -> Problem {
-        let (device, leak) = (&device.clone().without_autodiff(), |label: &f32| if *label > ON_TARGET { 1.0 } else { 0.1 });
+        let (device, leak) =
+            (&device.clone().without_autodiff(), |label: &f32| if *label > ON_TARGET { 1.0 } else { 0.1 });
         let shaped = |values: Vec<f32>| host::rows(values, labels.len() / sequences, device);
         Problem {
             labels: shaped(labels.iter().map(|label| leak(label) * label).collect()),

@@ -59,7 +59,10 @@ impl TrackerConfig {
     /// How RGB bytes become its input.
     pub fn pixels(&self) -> PixelScale {
         match self.compat {
-            true => PixelScale { mean: [122.7717, 115.9465, 102.9801].map(|mean| mean / 255.0), deviation: [1.0 / 255.0; 3] },
+            true => PixelScale {
+                mean: [122.7717, 115.9465, 102.9801].map(|mean| mean / 255.0),
+                deviation: [1.0 / 255.0; 3],
+            },
             false => PixelScale::IMAGENET,
         }
     }

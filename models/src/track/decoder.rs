@@ -23,8 +23,9 @@ fn means(maps: Tensor<4>) -> Tensor<2> {
     let [count, height, width, _] = maps.dims();
     let pixels = (height * width) as u32;
     // Line by line first, so that no sum is so long that a GPU's thread would be alone with it.
-    let lines = sparse::Blend::means(pixels as usize, (0..pixels).step_by(width).map(|start| start..start + width as u32));
-    let whole = sparse::Blend::means(height, [0..height as u32]);
+    let lines =
+        sparse::Blend::means(pixels as usize, (0..pixels).step_by(width).map(|start| start..start + width as u32));
+    let whole = sparse::Blend::means(height, std::iter::once(0..height as u32));
     sparse::blend(widened(sparse::blend(as_rows(maps), &lines.repeated(count))), &whole.repeated(count))
 }
 
@@ -65,19 +66,23 @@ impl Level {
     fn forward(&self, layer: Tensor<4>, codes: Tensor<4>, coarser: Option<Tensor<4>>, pass: &mut Pass) -> Tensor<4> {
         let reduced = through(&self.reduce, layer, pass);
         let [count, height, width, channels] = reduced.dims();
-        let (context_means, context) = match self.context.as_ref().zip(coarser).map(|(conv, maps)| conv.forward(maps, pass)) {
-            Some(context) => (means(context.clone()), Filter::Bilinear.resize(context, [height, width])),
-            None => {
-                let means = means(reduced.clone());
-                (means.clone(), means.reshape([count, 1, 1, channels]))
-            }
-        };
+        let (context_means, context) =
+            match self.context.as_ref().zip(coarser).map(|(conv, maps)| conv.forward(maps, pass)) {
+                Some(context) => (means(context.clone()), Filter::Bilinear.resize(context, [height, width])),
+                None => {
+                    let means = means(reduced.clone());
+                    (means.clone(), means.reshape([count, 1, 1, channels]))
+                }
+            };
         let codes = Filter::Bilinear.resize(codes, [height, width]).cast(reduced.dtype());
-        let joined = sparse::join(vec![as_rows(reduced), as_rows(codes)]).reshape([count, height, width, channels + CODE]);
+        let joined =
+            sparse::join(vec![as_rows(reduced), as_rows(codes)]).reshape([count, height, width, channels + CODE]);
         let hidden = self.before.forward(through(&self.transform, joined, pass), pass);
-        let gate = self.gate[1].forward(relu(self.gate[0].forward(sparse::join(vec![means(hidden.clone()), context_means]))));
+        let gate =
+            self.gate[1].forward(relu(self.gate[0].forward(sparse::join(vec![means(hidden.clone()), context_means]))));
         let dtype = hidden.dtype();
-        self.after.forward(hidden * sigmoid(gate).reshape([count, 1, 1, channels]).cast(dtype) + context.cast(dtype), pass)
+        self.after
+            .forward(hidden * sigmoid(gate).reshape([count, 1, 1, channels]).cast(dtype) + context.cast(dtype), pass)
     }
 }
 
@@ -96,9 +101,14 @@ impl Decoder {
         let widths = [1, 2, 2, 4].map(|share| config.width / share);
         let conv = |channels, size, activation| ConvConfig::new(channels, size).init_plain(true, activation, device);
         let level = |(level, width): (usize, usize)| Level {
-            reduce: vec![conv([config.channels(4 - level), width], 1, Activation::Relu), conv([width; 2], 1, Activation::Identity)],
+            reduce: vec![
+                conv([config.channels(4 - level), width], 1, Activation::Relu),
+                conv([width; 2], 1, Activation::Identity),
+            ],
             context: level.checked_sub(1).map(|coarser| conv([widths[coarser], width], 1, Activation::Relu)),
-            transform: [width + CODE, width + CODE, width].map(|outputs| conv([width + CODE, outputs], 3, Activation::Relu)).into(),
+            transform: [width + CODE, width + CODE, width]
+                .map(|outputs| conv([width + CODE, outputs], 3, Activation::Relu))
+                .into(),
             before: Refining::new(width, device),
             gate: [2 * width, width].map(|inputs| Linear::new([inputs, width], true, device)).into(),
             after: Refining::new(width, device),
@@ -114,10 +124,14 @@ impl Decoder {
     /// The logits of masks of four times the first layer's sides, `[frames, pixels]`.
     pub fn forward(&self, codes: Tensor<4>, layers: &[Tensor<4>], pass: &mut Pass) -> Tensor<2> {
         let levels = self.levels.iter().zip(layers.iter().rev());
-        let finest = levels.fold(None, |coarser, (level, layer)| Some(level.forward(layer.clone(), codes.clone(), coarser, pass)));
+        let finest = levels
+            .fold(None, |coarser, (level, layer)| Some(level.forward(layer.clone(), codes.clone(), coarser, pass)));
         let [count, height, width, _] = layers[0].dims();
-        let hidden = self.hidden.forward(Filter::Bicubic.resize(finest.expect("a decoder has levels"), [2 * height, 2 * width]), pass);
-        let taps = products(as_rows(hidden), self.weight.val().flatten(0, 2)).reshape([count, 2 * height, 2 * width, 9]);
+        let hidden = self
+            .hidden
+            .forward(Filter::Bicubic.resize(finest.expect("a decoder has levels"), [2 * height, 2 * width]), pass);
+        let taps =
+            products(as_rows(hidden), self.weight.val().flatten(0, 2)).reshape([count, 2 * height, 2 * width, 9]);
         Filter::Bicubic.resize_taps(taps, [4 * height, 4 * width]) + self.bias.val().unsqueeze()
     }
 }

@@ -44,7 +44,7 @@ impl Samples {
     /// The responses to `filter`, `[sequences, frames × places × outputs]`.
     pub fn correlate(&self, filter: Tensor<3>) -> Tensor<2> {
         let ([sequences, pixels, _], outputs) = (self.features.dims(), filter.dims()[2] / self.taps);
-        let products = sparse::products(self.features.clone(), filter).reshape([sequences * pixels * self.taps, outputs]);
+        let products = self.features.clone().matmul(filter).reshape([sequences * pixels * self.taps, outputs]);
         let responses = sparse::blend(products, &self.shifts);
         let count = responses.dims()[0] / sequences * outputs;
         responses.reshape([sequences, count])
@@ -54,7 +54,7 @@ impl Samples {
     fn adjoint(&self, responses: Tensor<2>, outputs: usize) -> Tensor<3> {
         let ([sequences, pixels, _], count) = (self.features.dims(), responses.dims()[1]);
         let spread = sparse::blend(responses.reshape([sequences * count / outputs, outputs]), &self.shifts.reversed());
-        sparse::column_products(self.features.clone(), spread.reshape([sequences, pixels, self.taps * outputs]))
+        self.features.clone().swap_dims(1, 2).matmul(spread.reshape([sequences, pixels, self.taps * outputs]))
     }
 }
 
@@ -85,10 +85,17 @@ impl Problem {
                 None => self.weights.clone(),
             };
             let residuals = slopes.clone() * responses.clone() - self.weights.clone() * self.labels.clone();
-            let gradient = samples.adjoint(slopes.clone() * residuals, width / samples.taps) + filters[step].clone() * decay.clone().unsqueeze();
-            let (change, size) = (samples.correlate(gradient.clone()), gradient.clone().square().reshape([sequences, channels * width]).sum_dim(1));
+            let gradient = samples.adjoint(slopes.clone() * residuals, width / samples.taps)
+                + filters[step].clone() * decay.clone().unsqueeze();
+            let (change, size) = (
+                samples.correlate(gradient.clone()),
+                gradient.clone().square().reshape([sequences, channels * width]).sum_dim(1),
+            );
             let curvature = (slopes * change.clone()).square().sum_dim(1) + size.clone() * decay.clone();
-            let length = self.pace.iter().fold(size / curvature.clamp_min(1e-8), |length, pace| length * pace.clone().unsqueeze());
+            let length = self
+                .pace
+                .iter()
+                .fold(size / curvature.clamp_min(1e-8), |length, pace| length * pace.clone().unsqueeze());
             // The responses are linear in the filter, which saves correlating again.
             responses = responses - change * length.clone();
             filters.push(filters[step].clone() - gradient * length.unsqueeze_dim(2));

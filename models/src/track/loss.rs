@@ -36,13 +36,21 @@ fn lovasz_weights(errors: &[f32], masks: &[u8]) -> Vec<f32> {
     };
     let add = |a: Vec<[u64; 2]>, b: Vec<[u64; 2]>| a.iter().zip(b).map(|(a, b)| [a[0] + b[0], a[1] + b[1]]).collect();
     let counts = errors.par_chunks(PIECE).zip(masks.par_chunks(PIECE)).map(count).reduce_with(add).unwrap_or_default();
-    let (targets, mut seen, mut before, mut shares) = (counts.iter().map(|own| own[1]).sum::<u64>(), [0; 2], 0.0, vec![[0.0; 2]; RANKS]);
-    for (rank, side) in (0..counts.len()).rev().flat_map(|rank| [(rank, 1), (rank, 0)]).filter(|(rank, side)| counts[*rank][*side] > 0) {
+    let (targets, mut seen, mut before, mut shares) =
+        (counts.iter().map(|own| own[1]).sum::<u64>(), [0; 2], 0.0, vec![[0.0; 2]; RANKS]);
+    for (rank, side) in
+        (0..counts.len()).rev().flat_map(|rank| [(rank, 1), (rank, 0)]).filter(|(rank, side)| counts[*rank][*side] > 0)
+    {
         seen[side] += counts[rank][side];
         let loss = 1.0 - (targets - seen[1]) as f64 / (targets + seen[0]) as f64;
         (shares[rank][side], before) = (((loss - before) / counts[rank][side] as f64) as f32, loss);
     }
-    errors.par_iter().zip(masks).with_min_len(PIECE).map(|(error, mask)| shares[rank(*error)][usize::from(*mask)]).collect()
+    errors
+        .par_iter()
+        .zip(masks)
+        .with_min_len(PIECE)
+        .map(|(error, mask)| shares[rank(*error)][usize::from(*mask)])
+        .collect()
 }
 
 /// The Lovász loss of `logits`, `[frames, pixels]`, and the mean IoU of their masks.
@@ -51,7 +59,9 @@ fn mask_terms(logits: Tensor<2>, masks: &[u8]) -> Result<[Tensor<1>; 2], DeviceE
     let ([frames, pixels], errors) = (logits.dims(), (sigmoid(logits) - truth).abs());
     let values = host::read(errors.clone())?;
     let iou = |(errors, masks): (&[f32], &[u8])| {
-        let (wrong, found) = errors.iter().zip(masks).fold((0, 0), |(wrong, found), (error, mask)| (wrong + u32::from(*error > 0.5), found + u32::from(*error <= 0.5 && *mask == 1)));
+        let (wrong, found) = errors.iter().zip(masks).fold((0, 0), |(wrong, found), (error, mask)| {
+            (wrong + u32::from(*error > 0.5), found + u32::from(*error <= 0.5 && *mask == 1))
+        });
         if wrong + found == 0 { 1.0 } else { found as f32 / (wrong + found) as f32 }
     };
     let accuracy = values.chunks(pixels).zip(masks.chunks(pixels)).map(iou).sum::<f32>() / frames as f32;
@@ -69,8 +79,16 @@ fn score_terms(scores: &[Tensor<2>], labels: &[f32]) -> Terms {
     let mut losses: Vec<_> = scores.iter().map(hinge).collect();
     let (first, last) = (losses.remove(0), losses.remove(scores.len() - 2));
     let middle = (!losses.is_empty()).then(|| Tensor::cat(losses, 0).mean());
-    let named = [("target_clf", "stats/test_loss", 100.0, Some(last)), ("init_clf", "stats/test_init_loss", 100.0, Some(first)), ("iter_clf", "stats/test_iter_loss", 400.0, middle)];
-    named.into_iter().filter_map(|(term, plain, weight, loss)| Some([(term, loss.clone()? * weight), (plain, loss?)])).flatten().collect()
+    let named = [
+        ("target_clf", "stats/test_loss", 100.0, Some(last)),
+        ("init_clf", "stats/test_init_loss", 100.0, Some(first)),
+        ("iter_clf", "stats/test_iter_loss", 400.0, middle),
+    ];
+    named
+        .into_iter()
+        .filter_map(|(term, plain, weight, loss)| Some([(term, loss.clone()? * weight), (plain, loss?)]))
+        .flatten()
+        .collect()
 }
 
 /// The share of the frames whose best score is on the target, and its mean distance from the target in cells.
@@ -79,9 +97,13 @@ fn peak_terms(scores: Tensor<2>, labels: &[f32], [places, columns]: [usize; 2]) 
     for (scores, labels) in values.chunks(places).zip(labels.chunks(places)) {
         let [found, wanted] = [scores, labels].map(host::argmax);
         sums[0] += f32::from(labels[found] >= 0.25 || labels[wanted] < 0.25);
-        sums[1] += ((found % columns).abs_diff(wanted % columns) as f32).hypot((found / columns).abs_diff(wanted / columns) as f32);
+        sums[1] += ((found % columns).abs_diff(wanted % columns) as f32)
+            .hypot((found / columns).abs_diff(wanted / columns) as f32);
     }
-    Ok(["stats/clf_acc", "stats/clf_peak_dist"].into_iter().zip(sums.map(|sum| figure(sum / frames, &scores))).collect())
+    Ok(["stats/clf_acc", "stats/clf_peak_dist"]
+        .into_iter()
+        .zip(sums.map(|sum| figure(sum / frames, &scores)))
+        .collect())
 }
 
 impl Outputs {
@@ -94,9 +116,16 @@ impl Outputs {
         }
         if let Some(logits) = &self.masks {
             let [lovasz, accuracy] = mask_terms(logits.clone(), &clips.test.masks)?;
-            terms.extend([("segm", lovasz * if self.scores.is_empty() { 100.0 } else { 10.0 }), ("stats/acc", accuracy)]);
+            terms.extend([
+                ("segm", lovasz * if self.scores.is_empty() { 100.0 } else { 10.0 }),
+                ("stats/acc", accuracy),
+            ]);
             if let Some(scores) = self.scores.last() {
-                terms.extend(peak_terms(scores.clone(), &self.labels, [self.labels.len() / clips.test.rects.len(), self.score_columns])?);
+                terms.extend(peak_terms(
+                    scores.clone(),
+                    &self.labels,
+                    [self.labels.len() / clips.test.rects.len(), self.score_columns],
+                )?);
             }
         }
         Ok(terms)
@@ -114,11 +143,14 @@ mod tests {
     fn ranks_give_the_loss_of_a_sort() {
         for target_share in [0.0, 0.1, 1.0] {
             let random = &mut random::keyed(&[1]);
-            let mut pixels: Vec<(f32, u8)> = (0..5000).map(|_| (random.random::<f32>().powi(3), random.random_bool(target_share).into())).collect();
+            let mut pixels: Vec<(f32, u8)> =
+                (0..5000).map(|_| (random.random::<f32>().powi(3), random.random_bool(target_share).into())).collect();
             let (errors, masks): (Vec<_>, Vec<_>) = pixels.iter().copied().unzip();
-            let ranked: f32 = errors.iter().zip(lovasz_weights(&errors, &masks)).map(|(error, weight)| error * weight).sum();
+            let ranked: f32 =
+                errors.iter().zip(lovasz_weights(&errors, &masks)).map(|(error, weight)| error * weight).sum();
             pixels.sort_by(|a, b| b.0.total_cmp(&a.0));
-            let (targets, mut found, mut before, mut sorted) = (masks.iter().map(|mask| f32::from(*mask)).sum::<f32>(), 0.0, 0.0, 0.0);
+            let (targets, mut found, mut before, mut sorted) =
+                (masks.iter().map(|mask| f32::from(*mask)).sum::<f32>(), 0.0, 0.0, 0.0);
             for (seen, (error, mask)) in (1u16..).zip(pixels) {
                 found += f32::from(mask);
                 let loss = 1.0 - (targets - found) / (targets + f32::from(seen) - found);

@@ -49,9 +49,14 @@ impl Encoder {
 
     /// The labels, and the map that they were made from.
     fn forward(&self, maps: Tensor<4>, pass: &Pass) -> (Tensor<4>, Tensor<4>) {
-        let pooled = max_pool(self.stem.forward(maps, pass), PoolSpec { size: 3, stride: self.stride, padding: [1, 1] });
+        let pooled =
+            max_pool(self.stem.forward(maps, pass), PoolSpec { size: 3, stride: self.stride, padding: [1, 1] });
         let hidden = self.blocks.iter().fold(pooled, |maps, Block { first, second, shortcut }| {
-            second.forward_adding(first.forward(maps.clone(), pass), Residual::BeforeActivation(shortcut.forward(maps, pass)), pass)
+            second.forward_adding(
+                first.forward(maps.clone(), pass),
+                Residual::BeforeActivation(shortcut.forward(maps, pass)),
+                pass,
+            )
         });
         (widened(self.labels.forward(hidden.clone(), pass)), hidden)
     }
@@ -78,7 +83,13 @@ impl ScoreEncoder {
     }
 
     /// `codes` with the `scores` of the same frames added in, whose maps have these `dims` less a row and a column.
-    pub fn add(&self, codes: Tensor<4>, scores: Tensor<2>, [count, height, width, _]: [usize; 4], pass: &Pass) -> Tensor<4> {
+    pub fn add(
+        &self,
+        codes: Tensor<4>,
+        scores: Tensor<2>,
+        [count, height, width, _]: [usize; 4],
+        pass: &Pass,
+    ) -> Tensor<4> {
         let (encoded, _) = self.encoder.forward(scores.reshape([count, height + 1, width + 1, 1]), pass);
         let size = [codes.dims()[1], codes.dims()[2]];
         codes + Filter::Bilinear.resize(encoded, size)
@@ -88,7 +99,11 @@ impl ScoreEncoder {
 impl MaskNetwork {
     pub fn new(config: &TrackerConfig, device: &Device) -> Self {
         Self {
-            features: ConvConfig::new([config.channels(3), config.features], 3).init_plain(false, Activation::Identity, device),
+            features: ConvConfig::new([config.channels(3), config.features], 3).init_plain(
+                false,
+                Activation::Identity,
+                device,
+            ),
             decay: Param::from_data([0.01], device),
             encoder: Encoder::new(2, device),
             weights: ConvConfig::new([64, CODE], 3).init_plain(true, Activation::Identity, device),
@@ -108,8 +123,17 @@ impl MaskNetwork {
     }
 
     /// The filters of these `sequences` after some `steps` on `features` and what was `encoded` for them, from `start` or zero.
-    pub fn learn(&self, features: Tensor<4>, encoded: [Tensor<4>; 2], sequences: usize, start: Option<Tensor<3>>, steps: usize) -> Tensor<3> {
-        let start = start.unwrap_or_else(|| Tensor::zeros([sequences, features.dims()[3], SIDE * SIDE * CODE], &features.device().without_autodiff()));
+    pub fn learn(
+        &self,
+        features: Tensor<4>,
+        encoded: [Tensor<4>; 2],
+        sequences: usize,
+        start: Option<Tensor<3>>,
+        steps: usize,
+    ) -> Tensor<3> {
+        let start = start.unwrap_or_else(|| {
+            Tensor::zeros([sequences, features.dims()[3], SIDE * SIDE * CODE], &features.device().without_autodiff())
+        });
         let count = encoded[0].shape().num_elements() / sequences;
         let [labels, weights] = encoded.map(|maps| maps.reshape([sequences, count]));
         let problem = Problem { labels, weights, leak: None, decay: self.decay.val().square(), pace: None };

@@ -19,5 +19,5 @@ mod resize;
 mod store;
 
 pub use config::{Kind, TrackerConfig};
-pub use network::{Clips, Outputs, Side, Tracker};
+pub use network::{Clips, Extent, Outputs, Side, Tracker};
 pub use online::Following;

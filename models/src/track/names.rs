@@ -34,7 +34,9 @@ fn in_decoder(path: &[&str]) -> [String; 2] {
     let layer = format!("layer{}", 4 - number(level));
     let refining = format!("decoder.RRB{}.{layer}", if rest[0] == "before" { 1 } else { 2 });
     match *rest {
-        [list @ ("reduce" | "transform"), place, _] => alone(format!("decoder.TSE.{layer}.{list}.{}", 2 * number(place))),
+        [list @ ("reduce" | "transform"), place, _] => {
+            alone(format!("decoder.TSE.{layer}.{list}.{}", 2 * number(place)))
+        }
         ["context", _] => alone(format!("decoder.proj.{layer}.0")),
         ["gate", place, _] => alone(format!("decoder.CAB.{layer}.convreluconv.{}", 2 * number(place))),
         [_, "entry", _] => alone(format!("{refining}.conv1x1")),
@@ -62,11 +64,22 @@ pub fn origin(parameter: &Parameter, has_block: bool) -> Origin {
     let [layer, norm] = match path[..] {
         ["trunk", ..] => return format!("{TRUNK}{}", resnet_name(&parameter.path)).into(),
         ["classifier", "tables", table] => {
-            let names = [("labels", "label_map_predictor.weight"), ("leak", "target_mask_predictor.0.weight"), ("weights", "spatial_weight_predictor.weight"), ("decay", "filter_reg")];
-            let name = names.into_iter().find(|(ours, _)| *ours == table).map_or("log_step_length", |(_, theirs)| theirs);
-            return Origin { rearranged: Some(([parameter.count(), 1, 1], [0, 1, 2])), ..format!("classifier.filter_optimizer.{name}").into() };
+            let names = [
+                ("labels", "label_map_predictor.weight"),
+                ("leak", "target_mask_predictor.0.weight"),
+                ("weights", "spatial_weight_predictor.weight"),
+                ("decay", "filter_reg"),
+            ];
+            let name =
+                names.into_iter().find(|(ours, _)| *ours == table).map_or("log_step_length", |(_, theirs)| theirs);
+            return Origin {
+                rearranged: Some(([parameter.count(), 1, 1], [0, 1, 2])),
+                ..format!("classifier.filter_optimizer.{name}").into()
+            };
         }
-        ["classifier", "block", place, _] => ["conv", "bn"].map(|kind| format!("classifier.feature_extractor.0.{kind}{}", number(place) + 1)),
+        ["classifier", "block", place, _] => {
+            ["conv", "bn"].map(|kind| format!("classifier.feature_extractor.0.{kind}{}", number(place) + 1))
+        }
         ["classifier", "features", _] => alone(format!("classifier.feature_extractor.{}", usize::from(has_block))),
         ["classifier", ..] => alone("classifier.filter_initializer.filter_conv"),
         ["overlap", ref rest @ ..] => in_overlap(rest),

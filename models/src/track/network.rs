@@ -53,6 +53,15 @@ pub struct Clips {
     pub deviation: f32,
 }
 
+/// How much of a mask model a training pass takes in. DiMP always runs whole, on the batch's statistics.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    /// Whether RTS runs its instance branch, and then keeps its decoder's statistics. Otherwise it is LWL.
+    pub instances: bool,
+    /// Whether the trunk keeps its statistics, as one that was trained before should.
+    pub fixed_trunk: bool,
+}
+
 /// What a tracker makes of the test frames of some clips.
 #[derive(Clone, Debug, Default)]
 pub struct Outputs {
@@ -86,7 +95,13 @@ impl TrackerConfig {
     pub(super) fn init_blank(&self, device: &Device) -> Tracker {
         let (is_dimp, trunk) = (self.kind == Kind::Dimp, self.trunk.init(device));
         Tracker {
-            trunk: if is_dimp { trunk.without_last_stage() } else if self.compat { trunk.with_early_strides() } else { trunk },
+            trunk: if is_dimp {
+                trunk.without_last_stage()
+            } else if self.compat {
+                trunk.with_early_strides()
+            } else {
+                trunk
+            },
             classifier: (self.kind != Kind::Lwl).then(|| Classifier::new(self, device)),
             overlap: is_dimp.then(|| IouNet::new(self, device)),
             masks: (!is_dimp).then(|| MaskNetwork::new(self, device)),
@@ -108,9 +123,10 @@ impl Tracker {
         self
     }
 
-    /// Its trunk.
-    pub fn trunk(&self) -> &Trunk {
-        &self.trunk
+    /// About the values that a training pass keeps for its backward pass, for each input pixel.
+    pub fn activations_per_pixel(&self) -> f64 {
+        let heads = if self.masks.is_some() { 0.6 } else { 0.15 };
+        self.trunk.activations_per_pixel() + heads * self.config.width as f64
     }
 
     /// The trunk's layers from the first, on `images`. Those after the third are left out unless they are `all` wanted.
@@ -118,43 +134,66 @@ impl Tracker {
         self.trunk.forward_until(images, if all { 5 } else { 4 }, pass).split_off(1)
     }
 
-    /// The pass over `clips`. Unless it is `whole`, RTS leaves out its instance branch and is LWL.
-    ///
-    /// A mask model's trunk keeps its statistics, and so does all of a whole RTS.
-    pub fn forward(&self, clips: &Clips, whole: bool, pass: &mut Pass) -> Outputs {
-        let (Clips { sequences, train, test, .. }, steps, fixed) = (clips, self.config.inner_steps, &mut Pass::inference(pass.precision));
-        let trunk_pass = if self.masks.is_some() { &mut *fixed } else { &mut *pass };
-        let (known, tested) = (self.layers(train.images.clone(), false, trunk_pass), self.layers(test.images.clone(), self.masks.is_some(), trunk_pass));
+    /// The pass over `clips`.
+    pub fn forward(&self, clips: &Clips, extent: Extent, pass: &mut Pass) -> Outputs {
+        let (Clips { sequences, train, test, .. }, steps, fixed) =
+            (clips, self.config.inner_steps, &mut Pass::inference(pass.precision));
+        let trunk_pass = if self.masks.is_some() && extent.fixed_trunk { &mut *fixed } else { &mut *pass };
+        let (known, tested) = (
+            self.layers(train.images.clone(), false, trunk_pass),
+            self.layers(test.images.clone(), self.masks.is_some(), trunk_pass),
+        );
         let (mut outputs, mut scored, frames) = (Outputs::default(), [0; 4], train.rects.len() / sequences);
-        if let Some(classifier) = self.classifier.as_ref().filter(|_| whole || self.masks.is_none()) {
+        if let Some(classifier) = self.classifier.as_ref().filter(|_| extent.instances || self.masks.is_none()) {
             let [known, tested] = [&known, &tested].map(|layers| classifier.features(layers[2].clone(), pass));
-            let labels = |rects| distances(rects, known.dims(), classifier.stride).map(|distance| (-(distance / clips.deviation).powi(2) / 2.0).exp()).collect::<Vec<_>>();
+            let labels = |rects| {
+                distances(rects, known.dims(), classifier.stride)
+                    .map(|distance| (-(distance / clips.deviation).powi(2) / 2.0).exp())
+                    .collect::<Vec<_>>()
+            };
             let shares = vec![1.0 / frames as f32; train.rects.len()];
             let problem = classifier.learnt_problem(&known, &train.rects, &shares, *sequences);
-            let problem = problem.unwrap_or_else(|| Classifier::fixed_problem(&labels(&train.rects), &shares, *sequences, &known.device()));
+            let problem = problem.unwrap_or_else(|| {
+                Classifier::fixed_problem(&labels(&train.rects), &shares, *sequences, &known.device())
+            });
             let first = classifier.initial(known.clone(), &train.rects, *sequences, pass);
             (outputs.labels, outputs.score_columns, scored) = (labels(&test.rects), known.dims()[2] + 1, tested.dims());
             let [known, tested] = [known, tested].map(|features| Classifier::samples(features, *sequences));
-            outputs.scores = problem.descend(&known, first, steps).into_iter().map(|filter| tested.correlate(filter)).collect();
+            outputs.scores =
+                problem.descend(&known, first, steps).into_iter().map(|filter| tested.correlate(filter)).collect();
         }
         if let Some(overlap) = &self.overlap {
             let firsts = |layer: &Tensor<4>| {
                 let [_, height, width, channels] = layer.dims();
                 layer.clone().reshape([*sequences, frames * height, width, channels]).narrow(1, 0, height)
             };
-            let modulation = overlap.modulation([&known[1], &known[2]].map(firsts), &Vec::from_iter(train.rects.iter().copied().step_by(frames)), pass);
+            let modulation = overlap.modulation(
+                [&known[1], &known[2]].map(firsts),
+                &Vec::from_iter(train.rects.iter().copied().step_by(frames)),
+                pass,
+            );
             let each = clips.proposals.len() / test.rects.len();
-            let boxes: Vec<_> = clips.proposals.iter().enumerate().map(|(place, (rect, _))| (place / each, *rect)).collect();
+            let boxes: Vec<_> =
+                clips.proposals.iter().enumerate().map(|(place, (rect, _))| (place / each, *rect)).collect();
             let maps = overlap.maps([tested[1].clone(), tested[2].clone()], pass);
             outputs.overlaps = Some(overlap.predict(&maps, &modulation, &boxes, pass));
         }
         if let Some(network) = &self.masks {
             let ([count, height, width, _], device) = (train.images.dims(), train.images.device().without_autodiff());
-            let masks = host::rows(train.masks.iter().copied().map(f32::from).collect(), 1, &device).reshape([count, height, width, 1]);
-            let filter = network.learn(network.features(known[2].clone(), pass), network.encode(masks, pass), *sequences, None, steps);
+            let masks = host::rows(train.masks.iter().copied().map(f32::from).collect(), 1, &device)
+                .reshape([count, height, width, 1]);
+            let filter = network.learn(
+                network.features(known[2].clone(), pass),
+                network.encode(masks, pass),
+                *sequences,
+                None,
+                steps,
+            );
             let codes = MaskNetwork::codes(network.features(tested[2].clone(), pass), filter);
             outputs.masks = Some(match self.scores.as_ref().zip(outputs.scores.last()) {
-                Some((encoder, scores)) => network.decode(encoder.add(codes, scores.clone(), scored, pass), &tested, fixed),
+                Some((encoder, scores)) => {
+                    network.decode(encoder.add(codes, scores.clone(), scored, pass), &tested, fixed)
+                }
                 None => network.decode(codes, &tested, pass),
             });
         }

@@ -57,8 +57,21 @@ impl Following {
     /// For a `model` outside autodiff on `device`, and patches of this height and width.
     pub fn new(model: &Tracker, size: [usize; 2], precision: Precision, device: &Device) -> Self {
         let (modulation, layers, maps) = Default::default();
-        let (instances, masks) = (Memory { slots: Vec::new(), filter: None, current: None }, Memory { slots: Vec::new(), filter: None, current: None });
-        Self { model: model.clone(), device: device.clone(), precision, size, instances, masks, modulation, layers, maps }
+        let (instances, masks) = (
+            Memory { slots: Vec::new(), filter: None, current: None },
+            Memory { slots: Vec::new(), filter: None, current: None },
+        );
+        Self {
+            model: model.clone(),
+            device: device.clone(),
+            precision,
+            size,
+            instances,
+            masks,
+            modulation,
+            layers,
+            maps,
+        }
     }
 
     /// The classifier's filter as it is now, `[1, channels, 16]`.
@@ -81,16 +94,28 @@ impl Following {
     /// The trunk's layers of `patches`, back to back.
     fn see(&self, patches: &[f32], all: bool) -> Vec<Tensor<4>> {
         let ([height, width], (factors, shifts)) = (self.size, self.model.config().pixels().affine());
-        let pixels: Vec<[f32; 3]> = patches.as_chunks::<3>().0.iter().map(|rgb| [0, 1, 2].map(|at| rgb[at] * factors[at] + shifts[at])).collect();
+        let pixels: Vec<[f32; 3]> = patches
+            .as_chunks::<3>()
+            .0
+            .iter()
+            .map(|rgb| [0, 1, 2].map(|at| rgb[at] * factors[at] + shifts[at]))
+            .collect();
         let count = pixels.len() / (height * width);
-        self.model.layers(host::rows(pixels.into_flattened(), 3, &self.device).reshape([count, height, width, 3]), all, &mut self.pass())
+        self.model.layers(
+            host::rows(pixels.into_flattened(), 3, &self.device).reshape([count, height, width, 3]),
+            all,
+            &mut self.pass(),
+        )
     }
 
     /// Fills the classifier's memory from the third `layer` of the first samples, and makes its first filter.
     fn begin(&mut self, layer: Tensor<4>, rects: &[Rect], dropped: &[Vec<f32>]) {
         let features = self.classifier().features(layer, &mut self.pass());
         let mut slots: Vec<_> = features.split(1, 0);
-        let copies: Vec<_> = dropped.iter().map(|factors| slots[0].clone() * host::rows(factors.clone(), factors.len(), &self.device).unsqueeze()).collect();
+        let copies: Vec<_> = dropped
+            .iter()
+            .map(|factors| slots[0].clone() * host::rows(factors.clone(), factors.len(), &self.device).unsqueeze())
+            .collect();
         slots.extend(copies);
         self.instances.filter = Some(self.classifier().initial(Tensor::cat(slots.clone(), 0), rects, 1, &self.pass()));
         self.instances.slots = slots;
@@ -107,7 +132,8 @@ impl Following {
     fn fit(&mut self, steps: usize, problem: impl FnOnce(&Classifier, &Tensor<4>) -> Problem) {
         let features = Tensor::cat(self.instances.slots.clone(), 0);
         let problem = problem(self.classifier(), &features);
-        self.instances.filter = problem.descend(&Classifier::samples(features, 1), self.instances.filter(), steps).pop();
+        self.instances.filter =
+            problem.descend(&Classifier::samples(features, 1), self.instances.filter(), steps).pop();
     }
 }
 
@@ -117,7 +143,8 @@ impl DimpModel for Following {
     fn start(&mut self, patches: &[Vec<f32>], rects: &[Rect], dropped: &[Vec<f32>]) -> Result<(), DeviceError> {
         let layers = self.see(&patches.concat(), false);
         let first = [1, 2].map(|layer| layers[layer].clone().narrow(0, 0, 1));
-        self.modulation = self.model.overlap.as_ref().expect(UNSTARTED).modulation(first, &rects[..1], &mut self.pass());
+        self.modulation =
+            self.model.overlap.as_ref().expect(UNSTARTED).modulation(first, &rects[..1], &mut self.pass());
         self.begin(layers[2].clone(), rects, dropped);
         Ok(())
     }
@@ -136,7 +163,8 @@ impl DimpModel for Following {
         if self.maps.is_empty() {
             self.maps = overlap.maps([0, 1].map(|layer| self.layers[layer].clone()), pass);
         }
-        let boxes: Vec<_> = boxes.iter().map(|[x, y, width, height]| (0, Rect::new(*x, *y, x + width, y + height))).collect();
+        let boxes: Vec<_> =
+            boxes.iter().map(|[x, y, width, height]| (0, Rect::new(*x, *y, x + width, y + height))).collect();
         let values = host::read(overlap.predict_with_slopes(&self.maps, &self.modulation, &boxes, pass))?;
         Ok(values.as_chunks::<5>().0.iter().map(|[score, slopes @ ..]| (*score, *slopes)).collect())
     }
@@ -146,7 +174,9 @@ impl DimpModel for Following {
     }
 
     fn learn(&mut self, rects: &[Rect], weights: &[f32], steps: usize) -> Result<(), DeviceError> {
-        self.fit(steps, |classifier, features| classifier.learnt_problem(features, rects, weights, 1).expect(UNSTARTED));
+        self.fit(steps, |classifier, features| {
+            classifier.learnt_problem(features, rects, weights, 1).expect(UNSTARTED)
+        });
         Ok(())
     }
 }
@@ -172,7 +202,10 @@ impl MaskModel for Following {
         let (layers, pass) = (self.see(patch, true), &mut self.pass());
         let features = self.network().features(layers[2].clone(), pass);
         self.masks.current = Some(features.clone());
-        let (mut codes, scored) = (MaskNetwork::codes(features, self.masks.filter()), self.has_instances().then(|| self.score(layers[2].clone())));
+        let (mut codes, scored) = (
+            MaskNetwork::codes(features, self.masks.filter()),
+            self.has_instances().then(|| self.score(layers[2].clone())),
+        );
         if let Some((encoder, (scores, dims))) = self.model.scores.as_ref().zip(scored.clone()) {
             codes = encoder.add(codes, scores, dims, pass);
         }
@@ -190,9 +223,11 @@ impl MaskModel for Following {
 
     /// A sample's weights are multiplied by its share and not by the root of it, as the published models expect.
     fn learn_masks(&mut self, shares: &[f32], steps: usize) -> Result<(), DeviceError> {
-        let [features, labels, weights] = [0, 1, 2].map(|part| Tensor::cat(self.masks.slots.iter().map(|slot| slot[part].clone()).collect(), 0));
+        let [features, labels, weights] =
+            [0, 1, 2].map(|part| Tensor::cat(self.masks.slots.iter().map(|slot| slot[part].clone()).collect(), 0));
         let shares = host::rows(shares.to_vec(), 1, &self.device).reshape([shares.len(), 1, 1, 1]);
-        self.masks.filter = Some(self.network().learn(features, [labels, weights * shares], 1, self.masks.filter.clone(), steps));
+        self.masks.filter =
+            Some(self.network().learn(features, [labels, weights * shares], 1, self.masks.filter.clone(), steps));
         Ok(())
     }
 

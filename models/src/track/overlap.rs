@@ -33,7 +33,8 @@ pub struct IouNet {
 
 impl IouNet {
     pub fn new(config: &TrackerConfig, device: &Device) -> Self {
-        let (width, conv) = (config.width, |channels| ConvConfig::new(channels, 3).init_with_norm(Activation::Relu, device));
+        let (width, conv) =
+            (config.width, |channels| ConvConfig::new(channels, 3).init_with_norm(Activation::Relu, device));
         let branch = |level: usize| {
             let (inputs, reference) = (config.channels(2 + level), if level == 0 { width / 2 } else { width });
             Branch {
@@ -65,31 +66,59 @@ impl IouNet {
     }
 
     /// The modulated bins of `boxes` on a branch's `maps`, a row for each box or for each of its five kinds.
-    fn pooled(level: usize, maps: &[Tensor<4>], modulation: &[Tensor<2>], boxes: &[(usize, Rect)], with_slopes: bool) -> Tensor<2> {
-        let (blend, [sequences, channels]) = (TESTED[level].blend(maps[level].dims(), boxes.iter().copied(), with_slopes), modulation[level].dims());
+    fn pooled(
+        level: usize,
+        maps: &[Tensor<4>],
+        modulation: &[Tensor<2>],
+        boxes: &[(usize, Rect)],
+        with_slopes: bool,
+    ) -> Tensor<2> {
+        let (blend, [sequences, channels]) =
+            (TESTED[level].blend(maps[level].dims(), boxes.iter().copied(), with_slopes), modulation[level].dims());
         let bins = widened(sparse::blend(as_rows(maps[level].clone()), &blend));
         let (rows, each) = (bins.dims()[0], TESTED[level].bins.pow(2));
-        (bins.reshape([sequences, rows / sequences, channels]) * modulation[level].clone().unsqueeze_dim(1)).reshape([rows / each, each * channels])
+        (bins.reshape([sequences, rows / sequences, channels]) * modulation[level].clone().unsqueeze_dim(1))
+            .reshape([rows / each, each * channels])
     }
 
     /// Twice the IoU less one, `[boxes, 1]`, for `boxes` with the places of their maps. Each sequence has as many.
-    pub fn predict(&self, maps: &[Tensor<4>], modulation: &[Tensor<2>], boxes: &[(usize, Rect)], pass: &mut Pass) -> Tensor<2> {
-        let hidden = |(level, branch): (usize, &Branch)| branch.boxes.forward(Self::pooled(level, maps, modulation, boxes, false), pass);
+    pub fn predict(
+        &self,
+        maps: &[Tensor<4>],
+        modulation: &[Tensor<2>],
+        boxes: &[(usize, Rect)],
+        pass: &mut Pass,
+    ) -> Tensor<2> {
+        let hidden = |(level, branch): (usize, &Branch)| {
+            branch.boxes.forward(Self::pooled(level, maps, modulation, boxes, false), pass)
+        };
         self.output.forward(sparse::join(self.branches.iter().enumerate().map(hidden).collect()))
     }
 
     /// For one sequence outside training: `[boxes, 5]` of that, and its derivatives by each box's x, y, width and height.
-    pub fn predict_with_slopes(&self, maps: &[Tensor<4>], modulation: &[Tensor<2>], boxes: &[(usize, Rect)], pass: &mut Pass) -> Tensor<2> {
+    pub fn predict_with_slopes(
+        &self,
+        maps: &[Tensor<4>],
+        modulation: &[Tensor<2>],
+        boxes: &[(usize, Rect)],
+        pass: &mut Pass,
+    ) -> Tensor<2> {
         let count = boxes.len();
-        let (hidden, slopes) = self.branches.iter().enumerate().map(|(level, branch)| {
-            // With the large weights on the left they are read where they lie, and only the few boxes are packed.
-            let sums = products(branch.boxes.weight.val(), Self::pooled(level, maps, modulation, boxes, true)).transpose();
-            let width = sums.dims()[1];
-            let sums = sums.reshape([count, 5, width]);
-            let hidden = branch.boxes.norm.forward(sums.clone().narrow(1, 0, 1).reshape([count, width]), pass);
-            let gains = hidden.clone().sign() * branch.boxes.norm.fixed_gain().unsqueeze();
-            (hidden, (sums.narrow(1, 1, 4) * gains.unsqueeze_dim(1)).reshape([4 * count, width]))
-        }).unzip();
+        let (hidden, slopes) = self
+            .branches
+            .iter()
+            .enumerate()
+            .map(|(level, branch)| {
+                // With the large weights on the left they are read where they lie, and only the few boxes are packed.
+                let sums =
+                    products(branch.boxes.weight.val(), Self::pooled(level, maps, modulation, boxes, true)).transpose();
+                let width = sums.dims()[1];
+                let sums = sums.reshape([count, 5, width]);
+                let hidden = branch.boxes.norm.forward(sums.clone().narrow(1, 0, 1).reshape([count, width]), pass);
+                let gains = hidden.clone().sign() * branch.boxes.norm.fixed_gain().unsqueeze();
+                (hidden, (sums.narrow(1, 1, 4) * gains.unsqueeze_dim(1)).reshape([4 * count, width]))
+            })
+            .unzip();
         let slopes = products(sparse::join(slopes), self.output.weight.val()).reshape([count, 4]);
         sparse::join(vec![self.output.forward(sparse::join(hidden)), slopes])
     }

@@ -27,16 +27,21 @@ fn hat_integral(offset: f32) -> f32 {
 impl Pooling {
     /// For each bin of a box from `start` to `end`, its shares of the pixels of an axis of this `length`.
     fn shares(self, [start, end]: [f32; 2], length: usize) -> Vec<Vec<Share>> {
-        let (start, step, bins) = (start / self.stride, (end - start) / self.stride / self.bins as f32, self.bins as f32);
+        let (start, step, bins) =
+            (start / self.stride, (end - start) / self.stride / self.bins as f32, self.bins as f32);
         let of_bin = |bin: usize| {
             let (left, right) = (start + bin as f32 * step, start + (bin + 1) as f32 * step);
             let share = |pixel: usize| {
                 let [from, to] = [left, right].map(|side| side - pixel as f32);
                 let weight = (hat_integral(to) - hat_integral(from)) / step;
-                let (by_left, by_right) = ((weight - hat(from)) / step / self.stride, (hat(to) - weight) / step / self.stride);
+                let (by_left, by_right) =
+                    ((weight - hat(from)) / step / self.stride, (hat(to) - weight) / step / self.stride);
                 (pixel, [weight, by_left + by_right, (bin as f32 * by_left + (bin + 1) as f32 * by_right) / bins])
             };
-            (left as usize..(right.ceil() as usize).saturating_add(1).min(length)).filter(|_| step > 0.0).map(share).collect()
+            (left as usize..(right.ceil() as usize).saturating_add(1).min(length))
+                .filter(|_| step > 0.0)
+                .map(share)
+                .collect()
         };
         (0..self.bins).map(of_bin).collect()
     }
@@ -44,14 +49,27 @@ impl Pooling {
     /// From the pixels of maps of these `dims` to `[boxes, bins, bins]`. Each box comes with the place of its map.
     ///
     /// `with_slopes`, each box's bins are followed by their derivatives by its x, y, width and height.
-    pub fn blend(self, [maps, height, width, _]: [usize; 4], boxes: impl Iterator<Item = (usize, Rect)>, with_slopes: bool) -> Blend {
+    pub fn blend(
+        self,
+        [maps, height, width, _]: [usize; 4],
+        boxes: impl Iterator<Item = (usize, Rect)>,
+        with_slopes: bool,
+    ) -> Blend {
         const KINDS: [[usize; 2]; 5] = [[0, 0], [1, 0], [0, 1], [2, 0], [0, 2]];
-        let axes: Vec<_> = boxes.map(|(map, rect)| (map, self.shares([rect.x1, rect.x2], width), self.shares([rect.y1, rect.y2], height))).collect();
+        let axes: Vec<_> = boxes
+            .map(|(map, rect)| (map, self.shares([rect.x1, rect.x2], width), self.shares([rect.y1, rect.y2], height)))
+            .collect();
         let outputs = axes.iter().flat_map(|(map, xs, ys)| {
             let kinds = KINDS.into_iter().take(if with_slopes { KINDS.len() } else { 1 });
-            let bins = kinds.flat_map(move |kind| ys.iter().flat_map(move |rows| xs.iter().map(move |columns| (kind, rows, columns))));
+            let bins = kinds.flat_map(move |kind| {
+                ys.iter().flat_map(move |rows| xs.iter().map(move |columns| (kind, rows, columns)))
+            });
             bins.map(move |(kind, rows, columns)| {
-                rows.iter().flat_map(move |(y, down)| columns.iter().map(move |(x, along)| (((map * height + y) * width + x) as u32, along[kind[0]] * down[kind[1]])))
+                rows.iter().flat_map(move |(y, down)| {
+                    columns.iter().map(move |(x, along)| {
+                        (((map * height + y) * width + x) as u32, along[kind[0]] * down[kind[1]])
+                    })
+                })
             })
         });
         Blend::new(maps * height * width, outputs)
@@ -74,8 +92,13 @@ mod tests {
     }
 
     fn pooled(rect: Rect) -> Vec<f32> {
-        let map = Tensor::<1>::from_floats(&Vec::from_iter((0..30).map(|at| pixel(at % 6, at / 6)))[..], &Device::flex());
-        crate::host::read(sparse::blend(map.reshape([30, 1]), &POOLING.blend([1, 5, 6, 1], [(0, rect)].into_iter(), true))).unwrap()
+        let map =
+            Tensor::<1>::from_floats(&Vec::from_iter((0..30).map(|at| pixel(at % 6, at / 6)))[..], &Device::flex());
+        crate::host::read(sparse::blend(
+            map.reshape([30, 1]),
+            &POOLING.blend([1, 5, 6, 1], [(0, rect)].into_iter(), true),
+        ))
+        .unwrap()
     }
 
     proptest! {

@@ -33,7 +33,9 @@ impl Filter {
         if [old_height, old_width] == [height, width] {
             return maps;
         }
-        let along = |lengths: [usize; 2], count| Blend::new(lengths[0], (0..lengths[1]).map(|place| self.terms(place, lengths))).repeated(count);
+        let along = |lengths: [usize; 2], count| {
+            Blend::new(lengths[0], (0..lengths[1]).map(|place| self.terms(place, lengths))).repeated(count)
+        };
         let wide = sparse::blend(sparse::as_rows(maps), &along([old_width, width], batch * old_height));
         let lines = wide.reshape([batch * old_height, width * channels]);
         sparse::blend(lines, &along([old_height, height], batch)).reshape([batch, height, width, channels])
@@ -45,12 +47,25 @@ impl Filter {
     pub fn resize_taps(self, taps: Tensor<4>, [height, width]: [usize; 2]) -> Tensor<2> {
         let [batch, old_height, old_width, _] = taps.dims();
         let shifted = |place: usize, lengths: [usize; 2]| {
-            let inside = (0..3).filter_map(move |tap| Some((tap as u32, (place + tap).checked_sub(1).filter(|near| *near < lengths[1])?)));
-            inside.flat_map(move |(tap, near)| self.terms(near, lengths).map(move |(source, weight)| (source, tap, weight)))
+            let inside = (0..3).filter_map(move |tap| {
+                Some((tap as u32, (place + tap).checked_sub(1).filter(|near| *near < lengths[1])?))
+            });
+            inside.flat_map(move |(tap, near)| {
+                self.terms(near, lengths).map(move |(source, weight)| (source, tap, weight))
+            })
         };
-        let along = (0..3).flat_map(|row| (0..width).map(move |x| shifted(x, [old_width, width]).map(move |(source, tap, weight)| (9 * source + 3 * row + tap, weight))));
-        let down = (0..height).map(|y| shifted(y, [old_height, height]).map(|(source, tap, weight)| (3 * source + tap, weight)));
-        let wide = sparse::blend(taps.reshape([batch * old_height * old_width * 9, 1]), &Blend::new(9 * old_width, along).repeated(batch * old_height));
-        sparse::blend(wide.reshape([batch * old_height * 3, width]), &Blend::new(3 * old_height, down).repeated(batch)).reshape([batch, height * width])
+        let along = (0..3).flat_map(|row| {
+            (0..width).map(move |x| {
+                shifted(x, [old_width, width]).map(move |(source, tap, weight)| (9 * source + 3 * row + tap, weight))
+            })
+        });
+        let down = (0..height)
+            .map(|y| shifted(y, [old_height, height]).map(|(source, tap, weight)| (3 * source + tap, weight)));
+        let wide = sparse::blend(
+            taps.reshape([batch * old_height * old_width * 9, 1]),
+            &Blend::new(9 * old_width, along).repeated(batch * old_height),
+        );
+        sparse::blend(wide.reshape([batch * old_height * 3, width]), &Blend::new(3 * old_height, down).repeated(batch))
+            .reshape([batch, height * width])
     }
 }

@@ -49,18 +49,30 @@ impl Tracker {
             return Err(file.misfit(format!("it needs `--set model.trunk={trunk} --set model.compat={compat}`")));
         }
         let is_head = |parameter: &Parameter| !parameter.is_in("trunk");
-        match Checkpoint::with(file, FIRST_BLOCK) {
+        match Checkpoint::dense(file, FIRST_BLOCK) {
             _ if file.ours().is_some() => file.transfer(self, |_| true),
             _ if is_tracker => self.import(file, is_head),
-            Some(checkpoint) => checkpoint.load_into(self, |parameter| resnet_name(&parameter.path).into(), is_head, "layer3"),
+            Some(checkpoint) => {
+                checkpoint.load_into(self, |parameter| resnet_name(&parameter.path).into(), is_head, "layer3")
+            }
             None => Err(file.misfit("it is neither a tracker nor a ResNet from torchvision or timm".into())),
         }
     }
 
-    fn import(self, file: &WeightsFile, may_differ: impl Fn(&Parameter) -> bool) -> Result<(Self, Transfer), WeightsError> {
-        let checkpoint = Checkpoint::with(file, &format!("{TRUNK}{FIRST_BLOCK}")).ok_or_else(|| file.misfit("it has no trunk".into()))?;
+    fn import(
+        self,
+        file: &WeightsFile,
+        may_differ: impl Fn(&Parameter) -> bool,
+    ) -> Result<(Self, Transfer), WeightsError> {
+        let checkpoint = Checkpoint::dense(file, &format!("{TRUNK}{FIRST_BLOCK}"))
+            .ok_or_else(|| file.misfit("it has no trunk".into()))?;
         let (has_block, compat) = (self.has_block(), self.config().compat);
-        let (model, transfer) = checkpoint.load_into(self, |parameter| origin(parameter, has_block), may_differ, &format!("{TRUNK}layer3"))?;
+        let (model, transfer) = checkpoint.load_into(
+            self,
+            |parameter| origin(parameter, has_block),
+            may_differ,
+            &format!("{TRUNK}layer3"),
+        )?;
         // Their mask models take blue first.
         let to_rgb = |parameter: &Parameter, values: burn::tensor::Tensor<1>| match compat && parameter.path == STEM {
             true => values.reshape([parameter.count() / 3, 3]).flip([1]).reshape([parameter.count()]),
@@ -81,11 +93,16 @@ impl TrackerConfig {
 
     /// That of one of the authors' checkpoints, told by the parts that it has.
     pub(crate) fn published(file: &WeightsFile) -> Option<Self> {
-        let checkpoint = Checkpoint::with(file, &format!("{TRUNK}{FIRST_BLOCK}"))?;
+        let checkpoint = Checkpoint::dense(file, &format!("{TRUNK}{FIRST_BLOCK}"))?;
         let has = |name: &str| checkpoint.shape(name).is_some();
-        let kinds = [("bb_regressor.iou_predictor.bias", Kind::Dimp), ("clf_encoder.label_pred.0.bias", Kind::Rts), ("decoder.project.conv2.bias", Kind::Lwl)];
+        let kinds = [
+            ("bb_regressor.iou_predictor.bias", Kind::Dimp),
+            ("clf_encoder.label_pred.0.bias", Kind::Rts),
+            ("decoder.project.conv2.bias", Kind::Lwl),
+        ];
         let (_, kind) = kinds.into_iter().find(|(name, _)| has(name))?;
-        let trunk = if has(&format!("{TRUNK}layer1.0.conv3.weight")) { TrunkKind::Resnet50 } else { TrunkKind::Resnet18 };
+        let trunk =
+            if has(&format!("{TRUNK}layer1.0.conv3.weight")) { TrunkKind::Resnet50 } else { TrunkKind::Resnet18 };
         Some(Self { compat: kind != Kind::Dimp, ..Self::new(kind, trunk) })
     }
 }

@@ -94,10 +94,33 @@ impl Trunk {
         taps
     }
 
+    /// The outputs of the first `count` stages. The others are not run.
+    pub(crate) fn forward_until(&self, images: Tensor<4>, count: usize, pass: &mut Pass) -> Vec<Tensor<4>> {
+        let run = |map: &mut Tensor<4>, stage: &Vec<Block>| {
+            *map = stage.iter().fold(map.clone(), |map, block| block.forward(map, pass));
+            Some(map.clone())
+        };
+        self.stages.iter().take(count).scan(images, run).collect()
+    }
+
+    pub(crate) fn without_last_stage(mut self) -> Self {
+        self.stages.pop();
+        self
+    }
+
+    /// The same weights with each block's stride in its first convolution, as Mask R-CNN's ResNet has it.
+    pub(crate) fn with_early_strides(mut self) -> Self {
+        for block in self.stages.iter_mut().flatten() {
+            let mut stride = block.convs.iter().map(ConvNorm::stride).product();
+            block.convs.iter_mut().for_each(|conv| conv.set_stride(std::mem::replace(&mut stride, 1)));
+        }
+        self
+    }
+
     /// The same weights with no stride in the convolutions that begin the last stage, so that its map is twice as fine.
     pub fn without_last_stride(mut self) -> Self {
         if let Some(block) = self.stages.last_mut().and_then(|stage| stage.first_mut()) {
-            block.convs.iter_mut().chain(&mut block.shortcut).for_each(ConvNorm::unstride);
+            block.convs.iter_mut().chain(&mut block.shortcut).for_each(|conv| conv.set_stride(1));
         }
         self
     }

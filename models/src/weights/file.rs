@@ -77,8 +77,8 @@ impl WeightsFile {
         }
     }
 
-    /// The values of a tensor that [`shape`](Self::shape) found.
-    pub(super) fn values(&self, name: &str) -> Result<Vec<f32>, WeightsError> {
+    /// The values of the tensor with this `name`. Those in nested dictionaries have their keys joined by dots.
+    pub fn values(&self, name: &str) -> Result<Vec<f32>, WeightsError> {
         let values = match &self.content {
             Content::Safetensors(archive) => archive.raw(name).and_then(|(dtype, _, bytes)| widen(dtype, bytes)),
             Content::PyTorch(reader) => match reader.get(name) {

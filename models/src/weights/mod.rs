@@ -1,19 +1,20 @@
 //! Weights files, ours and those of other frameworks. They are parsed, never executed.
 
+mod checkpoint;
 mod file;
 mod foreign;
 mod names;
 mod own;
-mod spconv;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+pub(crate) use checkpoint::{Checkpoint, Origin, norm_name};
 pub use file::WeightsFile;
 pub use foreign::Foreign;
+pub(crate) use names::resnet_name;
 pub use own::Details;
 pub(crate) use own::save;
-pub(crate) use spconv::{Origin, Spconv, norm_name};
 
 /// What starting from other weights did.
 #[derive(Clone, Debug, Default)]

@@ -61,6 +61,11 @@ impl Scheme {
     }
 }
 
+/// torchvision's name for the parameter at `path`. One outside the trunk keeps its own, which no such file has.
+pub fn resnet_name(path: &str) -> String {
+    Scheme::TorchResnet.trunk_name(path).unwrap_or_else(|| path.to_owned())
+}
+
 /// PaddleDetection's name for the parameter of a YOLOv3 neck or head at `path`.
 pub fn paddle_neck_name(path: &str) -> Option<String> {
     let parts: Vec<&str> = path.strip_prefix("levels.")?.split('.').collect();

@@ -13,6 +13,7 @@ use super::{Transfer, WeightsError, WeightsFile};
 use crate::lidar::{PvRcnnConfig, TrunkConfig};
 use crate::reid::ReidConfig;
 use crate::softgroup::SoftGroupConfig;
+use crate::track::TrackerConfig;
 use crate::yolo::YoloConfig;
 
 const FORMAT: Format = Format { kind: "weights", version: 1 };
@@ -32,6 +33,8 @@ pub enum Details {
     PvRcnn(Box<PvRcnnConfig>),
     /// A trunk for one, trained without labels.
     PointContrast(TrunkConfig),
+    /// A tracker.
+    Tracker(Box<TrackerConfig>),
 }
 
 impl Details {
@@ -43,6 +46,7 @@ impl Details {
             Self::SoftGroup(_) => "a SoftGroup model",
             Self::PvRcnn(_) => "a LiDAR detector",
             Self::PointContrast(_) => "a pre-trained LiDAR trunk",
+            Self::Tracker(_) => "a tracker",
         };
         file.misfit(format!("it holds {held}, not {wanted}"))
     }
@@ -75,6 +79,11 @@ impl WeightsFile {
         {
             return Ok(Details::PvRcnn(Box::new(config)));
         }
+        if self.ours().is_none()
+            && let Some(config) = TrackerConfig::published(self)
+        {
+            return Ok(Details::Tracker(Box::new(config)));
+        }
         let details =
             self.own_archive()?.details(FORMAT).map_err(|cause| WeightsError::unreadable(self.path(), cause))?;
         let validity = match &details {
@@ -83,6 +92,7 @@ impl WeightsFile {
             Details::SoftGroup(config) => config.validate(),
             Details::PvRcnn(config) => config.validate(),
             Details::PointContrast(config) => config.validate(),
+            Details::Tracker(config) => config.validate(),
         };
         validity.map(|()| details).map_err(|cause| WeightsError::unreadable(self.path(), cause))
     }

@@ -9,6 +9,7 @@ mod reid;
 mod sampled;
 mod softgroup;
 mod sparse;
+mod track;
 mod weights;
 
 use std::path::{Path, PathBuf};

@@ -21,7 +21,7 @@ impl Golden<'_> {
         self.get(name).as_chunks().0.to_vec()
     }
 
-    fn names(self, start: &str) -> Vec<String> {
+    pub fn names(self, start: &str) -> Vec<String> {
         let names = Archive::open(&goldens().join(format!("{}.safetensors", self.0))).unwrap().names();
         let names: Vec<_> = names.iter().filter_map(|name| Some(name.strip_prefix(start)?.to_owned())).collect();
         assert!(!names.is_empty(), "{} has nothing under {start}", self.0);

@@ -57,6 +57,7 @@ pub fn inventory(
             samples,
             unreadable: lost.iter().filter(|(id, _)| id.source == source).count(),
             points: points[source],
+            frames: 0,
             objects,
         }
     };

@@ -147,7 +147,7 @@ impl Corpus {
         let (data, mut corpus, mut scored) = (&settings.data, Self::default(), Vec::new());
         let held_out = if data.val.is_empty() && data.scored == "val" { data.held_out } else { 0.0 };
         let mut options = Options { classes: data.classes.clone(), seed: settings.train.seed, held_out, cache: None };
-        for DataSource { path, split, weight } in &data.sources {
+        for DataSource { path, split, weight, .. } in &data.sources {
             let dataset = index(path, options.clone(), watch)?;
             options.classes = dataset.classes().to_vec();
             corpus.add_training(Part::labelled(path, &dataset, split.as_deref().unwrap_or("train"))?, *weight)?;

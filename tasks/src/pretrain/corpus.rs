@@ -28,7 +28,7 @@ pub fn open(settings: &Settings, watch: &Watch) -> Result<Corpus, Error> {
     let (data, seed, mut corpus, mut scored) = (&settings.data, settings.train.seed, Corpus::default(), Vec::new());
     let held_out = if data.val.is_empty() { data.held_out } else { 0.0 };
     let options = Options { seed, held_out, ..Options::default() };
-    for DataSource { path, split, weight } in &data.sources {
+    for DataSource { path, split, weight, .. } in &data.sources {
         let dataset = index(path, options.clone(), watch)?;
         let split = split.as_deref().unwrap_or(if dataset.has_own_split(RAW) { RAW } else { "train" });
         let mut part = clouds(path, &dataset, split)?;

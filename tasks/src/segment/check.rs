@@ -20,6 +20,7 @@ pub fn check(recipe: &Recipe, watch: &Watch) -> Result<Inventory, Error> {
             name,
             samples,
             unreadable: survey.lost.iter().filter(|(id, _)| id.source == source).count(),
+            frames: 0,
             points: classes().map(|(_, counts)| counts.points).sum(),
             objects: classes()
                 .filter(|(class, _)| class.role != Role::Background)

@@ -20,11 +20,8 @@ impl Meter {
         self.recent.push_front([seconds, record.data_wait, record.samples as f64]);
         let [seconds, wait, samples] = [0, 1, 2].map(|which| self.recent.iter().map(|step| step[which]).sum::<f64>());
         let left = (seconds / self.recent.len() as f64 * (total_steps - record.step) as f64) as u64;
-        let terms: Vec<String> = record
-            .terms
-            .iter()
-            .map(|(name, value)| format!("{} {value:.3}", name.trim_start_matches("loss_")))
-            .collect();
+        let terms: Vec<String> =
+            record.losses().map(|(name, value)| format!("{} {value:.3}", name.trim_start_matches("loss_"))).collect();
         format!(
             "epoch {} | loss {:.3} ({}) | lr {:.2e} | {:.1} samples/s | data wait {:.0}% | ETA {}:{:02}:{:02}",
             record.epoch,

@@ -210,7 +210,7 @@ impl<T: Task> Session<T> {
         if !terms.is_empty() {
             record.terms.iter_mut().zip(terms).for_each(|((_, term), value)| *term = *value);
             (record.skipped, record.grad_norm, record.loss) =
-                (control.gate == 0.0, control.gradient_norm, terms.iter().sum());
+                (control.gate == 0.0, control.gradient_norm, record.losses().map(|(_, value)| value).sum());
         }
         self.journal.step(&record, &samples, seconds)
     }

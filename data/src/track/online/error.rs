@@ -72,6 +72,25 @@ pub enum TrackError<E> {
     NotFinite(&'static str),
 }
 
+/// Refuses a box that no tracker can start from in a frame of this size.
+pub fn check_first_box<E>(rect: Rect, frame: Size) -> Result<(), TrackError<E>> {
+    // A first box with sides of more frames than this is taken for a mistake.
+    const MAX_SIDE: f32 = 10.0;
+    let (width, height) = (frame.width as f32, frame.height as f32);
+    let problem = if !rect.is_finite() {
+        "is not made of finite numbers"
+    } else if rect.width().min(rect.height()) < 0.999 {
+        "is less than a pixel wide or high"
+    } else if rect.clipped(width, height).area() == 0.0 {
+        "lies outside the frame"
+    } else if rect.width() > MAX_SIDE * width || rect.height() > MAX_SIDE * height {
+        "is many times the size of the frame"
+    } else {
+        return Ok(());
+    };
+    Err(TrackError::FirstBox { rect, frame, problem })
+}
+
 pub(super) fn check_frame<E>(first: Size, frame: &Picture) -> Result<(), TrackError<E>> {
     if frame.size() == first { Ok(()) } else { Err(TrackError::FrameSize { first, found: frame.size() }) }
 }

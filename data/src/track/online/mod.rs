@@ -20,7 +20,7 @@ mod video;
 mod window;
 
 pub use dimp::{DimpModel, DimpTracker};
-pub use error::TrackError;
+pub use error::{TrackError, check_first_box};
 pub use masks::{MaskModel, MaskTracker, Segmented};
 use serde::{Deserialize, Serialize};
 pub use settings::{DimpSettings, MaskSettings};

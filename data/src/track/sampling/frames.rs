@@ -33,12 +33,7 @@ pub fn crops(
     let mut crops = vec![None; frames.len()];
     for (frame, (rect, mask)) in labels.iter().filter(|(frame, _)| frames.contains(frame)) {
         let picture = sequence.frame(*frame)?;
-        if let (Some(mask), Some(path)) = (mask, sequence.mask_path(*frame))
-            && mask.size != picture.size()
-        {
-            let problem = format!("the mask is {}, but its frame is {}; export it again", mask.size, picture.size());
-            return Err(DataError::unusable_video(&path, problem));
-        }
+        sequence.check_fit(*frame, &picture, mask.as_ref())?;
         let mask = mask.as_ref().filter(|_| with_masks);
         let view = View { picture: &picture, mask, pose: Affine::IDENTITY, rect: *rect };
         for slot in (0..frames.len()).filter(|&slot| frames[slot] == *frame) {

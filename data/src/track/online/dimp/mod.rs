@@ -5,7 +5,7 @@ mod refine;
 
 use rand::RngExt;
 
-use super::error::{TrackError, check_frame, check_output};
+use super::error::{TrackError, check_first_box, check_frame, check_output};
 use super::memory::Memory;
 use super::samples::{Surroundings, dimp_views};
 use super::scores::Grid;
@@ -19,8 +19,6 @@ use crate::{Rect, Size};
 /// Patch pixels from one score to the next.
 pub(super) const STRIDE: u32 = 16;
 const DROPOUT: f32 = 0.2;
-/// A first box with sides of more frames than this is taken for a mistake.
-const MAX_FIRST_SIDE: f32 = 10.0;
 
 /// DiMP's networks, with the features and the filter that they keep for one object.
 pub trait DimpModel {
@@ -77,9 +75,7 @@ impl<M: DimpModel> DimpTracker<M> {
     ) -> Result<Self, TrackError<M::Error>> {
         settings.validate().map_err(TrackError::Settings)?;
         let frame_size = frame.size();
-        if let Some(problem) = first_box_problem(rect, frame_size) {
-            return Err(TrackError::FirstBox { rect, frame: frame_size, problem });
-        }
+        check_first_box(rect, frame_size)?;
         let mut random = keyed(&[seed]);
         let target = Target::of(rect);
         let scales = Scales::new(target.size, settings.search_factor, settings.crop, frame_size);
@@ -181,20 +177,5 @@ impl<M: DimpModel> DimpTracker<M> {
         self.rects[slot] = rect;
         self.model.remember(slot);
         if steps > 0 { self.model.learn(&self.rects, self.memory.weights(), steps) } else { Ok(()) }
-    }
-}
-
-fn first_box_problem(rect: Rect, frame: Size) -> Option<&'static str> {
-    let [width, height] = sides(frame);
-    if !rect.is_finite() {
-        Some("is not made of finite numbers")
-    } else if rect.width().min(rect.height()) < 0.999 {
-        Some("is less than a pixel wide or high")
-    } else if rect.clipped(width, height).area() == 0.0 {
-        Some("lies outside the frame")
-    } else if rect.width() > MAX_FIRST_SIDE * width || rect.height() > MAX_FIRST_SIDE * height {
-        Some("is many times the size of the frame")
-    } else {
-        None
     }
 }

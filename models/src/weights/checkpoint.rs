@@ -1,4 +1,4 @@
-//! Loads checkpoints of networks that were built on spconv, whose versions lay kernels out in three ways.
+//! Loads the published checkpoints of whole networks. The versions of spconv lay sparse kernels out in three ways.
 
 use std::collections::BTreeSet;
 
@@ -31,6 +31,14 @@ pub struct Origin {
     pub less: Option<String>,
 }
 
+impl Origin {
+    /// For the parameter called `leaf` of a layer and the norm after it. A layer without one has its name twice.
+    pub fn of_layer([layer, norm]: [String; 2], leaf: &str) -> Self {
+        let name = if leaf == "weight" { format!("{layer}.weight") } else { format!("{norm}.{}", norm_name(leaf)) };
+        Self { less: (leaf == "mean").then(|| format!("{layer}.bias")), ..name.into() }
+    }
+}
+
 impl From<String> for Origin {
     fn from(name: String) -> Self {
         Self { names: vec![name], ..Self::default() }
@@ -47,30 +55,34 @@ pub fn norm_name(ours: &str) -> &str {
     }
 }
 
-/// A checkpoint whose first sparse kernel was found.
-pub struct Spconv<'a> {
+/// A checkpoint whose first kernel was found.
+pub struct Checkpoint<'a> {
     file: &'a WeightsFile,
     /// What wrappers put before all names, such as `net.module.`.
     prefix: String,
     order: Order,
-    /// The channels of the first kernel.
+    /// The channels of the first kernel, if it is sparse.
     pub inputs: usize,
     pub outputs: usize,
 }
 
-impl<'a> Spconv<'a> {
+impl<'a> Checkpoint<'a> {
+    /// Looks for the `first` tensor, under whatever prefix.
+    pub fn dense(file: &'a WeightsFile, first: &str) -> Option<Self> {
+        let prefixes = file.names().into_iter().filter_map(|name| Some(name.strip_suffix(first)?.to_owned()));
+        Some(Self { file, prefix: prefixes.min_by_key(String::len)?, order: Order::OutTapsIn, inputs: 0, outputs: 0 })
+    }
+
     /// Looks for the `first` 3×3×3 kernel. It alone tells the order, since it has more outputs than inputs.
-    pub fn recognise(file: &'a WeightsFile, first: &str) -> Result<Option<Self>, WeightsError> {
-        let Some(name) = file.names().into_iter().filter(|name| name.ends_with(first)).min_by_key(String::len) else {
-            return Ok(None);
-        };
-        let (order, inputs, outputs) = match *file.shape(&name).unwrap_or_default() {
+    pub fn sparse(file: &'a WeightsFile, first: &str) -> Result<Option<Self>, WeightsError> {
+        let Some(found) = Self::dense(file, first) else { return Ok(None) };
+        let (order, inputs, outputs) = match *found.shape(first).unwrap_or_default() {
             [outputs, 3, 3, 3, inputs] if outputs > inputs.max(3) => (Order::OutTapsIn, inputs, outputs),
             [3, 3, 3, inputs, outputs] if outputs > inputs => (Order::TapsInOut, inputs, outputs),
             [3, 3, 3, outputs, inputs] if outputs > inputs => (Order::TapsOutIn, inputs, outputs),
-            ref shape => return Err(file.misfit(format!("the shape {shape:?} of `{name}` does not tell its layout"))),
+            ref shape => return Err(file.misfit(format!("the shape {shape:?} of `{first}` does not tell its layout"))),
         };
-        Ok(Some(Self { file, prefix: name[..name.len() - first.len()].to_owned(), order, inputs, outputs }))
+        Ok(Some(Self { order, inputs, outputs, ..found }))
     }
 
     /// The shape of the tensor with this `name`, if there is one.
