@@ -88,7 +88,8 @@ impl Classifier {
         if let [first, second] = &self.block[..] {
             maps = second.forward_adding(first.forward(maps.clone(), pass), Residual::BeforeActivation(maps), pass);
         }
-        normalised(self.features.forward(maps, pass), SIDE * SIDE)
+        // RTS scales these as it does its mask features.
+        normalised(self.features.forward(maps, pass), if self.tables.is_some() { SIDE * SIDE } else { 9 })
     }
 
     pub fn samples(features: Tensor<4>, sequences: usize) -> Samples {

@@ -5,11 +5,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use half::{bf16, f16};
-use pytorch_reader::{DType, PytorchReader};
+use pytorch_reader::{DType, PickleError, PytorchError, PytorchReader};
 use safetensors::Dtype;
 use surefoot_ops::archive::Archive;
+use tempfile::NamedTempFile;
 
 use super::WeightsError;
+use super::attributes::without_attributes;
 
 /// An open weights file.
 pub struct WeightsFile {
@@ -19,7 +21,22 @@ pub struct WeightsFile {
 
 enum Content {
     Safetensors(Archive),
-    PyTorch(Box<PytorchReader>),
+    /// With the copy that it reads from, if it needed one.
+    PyTorch(Box<PytorchReader>, #[expect(dead_code, reason = "it is deleted when dropped")] Option<NamedTempFile>),
+}
+
+impl Content {
+    fn unpickled(path: &Path, is_zip: bool) -> Result<Self, WeightsError> {
+        let refusal = match PytorchReader::new(path) {
+            Ok(reader) => return Ok(Self::PyTorch(Box::new(reader), None)),
+            Err(cause @ PytorchError::Pickle(PickleError::UnsupportedType(_))) => cause,
+            Err(cause) => return Err(WeightsError::unreadable(path, cause)),
+        };
+        let copy = without_attributes(path, is_zip).map_err(|cause| WeightsError::unreadable(path, cause))?;
+        let reader = PytorchReader::with_top_level_key(copy.path(), "net")
+            .map_err(|_| WeightsError::unreadable(path, refusal))?;
+        Ok(Self::PyTorch(Box::new(reader), Some(copy)))
+    }
 }
 
 impl WeightsFile {
@@ -33,9 +50,9 @@ impl WeightsFile {
         }
         // A zip, or the pickle of older PyTorch. Safetensors starts with a length, which may look like either, and a brace.
         let content = match start[..] {
-            [b'P', b'K', 3, 4, .., ninth] | [0x80, 2..=5, .., ninth] if ninth != b'{' => Content::PyTorch(Box::new(
-                PytorchReader::new(path).map_err(|cause| WeightsError::unreadable(path, cause))?,
-            )),
+            [b'P', b'K', 3, 4, .., ninth] | [0x80, 2..=5, .., ninth] if ninth != b'{' => {
+                Content::unpickled(path, start[0] == b'P')?
+            }
             _ => Content::Safetensors(Archive::open(path).map_err(|cause| WeightsError::unreadable(path, cause))?),
         };
         Ok(Self { path: path.to_owned(), content })
@@ -66,14 +83,14 @@ impl WeightsFile {
     pub(super) fn names(&self) -> Vec<String> {
         match &self.content {
             Content::Safetensors(archive) => archive.names(),
-            Content::PyTorch(reader) => reader.keys(),
+            Content::PyTorch(reader, _) => reader.keys(),
         }
     }
 
     pub(crate) fn shape(&self, name: &str) -> Option<&[usize]> {
         match &self.content {
             Content::Safetensors(archive) => archive.raw(name).map(|(_, shape, _)| shape),
-            Content::PyTorch(reader) => reader.get(name).map(|tensor| tensor.shape()),
+            Content::PyTorch(reader, _) => reader.get(name).map(|tensor| tensor.shape()),
         }
     }
 
@@ -81,7 +98,7 @@ impl WeightsFile {
     pub fn values(&self, name: &str) -> Result<Vec<f32>, WeightsError> {
         let values = match &self.content {
             Content::Safetensors(archive) => archive.raw(name).and_then(|(dtype, _, bytes)| widen(dtype, bytes)),
-            Content::PyTorch(reader) => match reader.get(name) {
+            Content::PyTorch(reader, _) => match reader.get(name) {
                 Some(tensor) => {
                     let bytes = tensor.read().map_err(|cause| WeightsError::unreadable(&self.path, cause))?;
                     let known = [(DType::F32, Dtype::F32), (DType::F16, Dtype::F16), (DType::BF16, Dtype::BF16)];

@@ -1,5 +1,6 @@
 //! Weights files, ours and those of other frameworks. They are parsed, never executed.
 
+mod attributes;
 mod checkpoint;
 mod file;
 mod foreign;
