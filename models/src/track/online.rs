@@ -1,6 +1,6 @@
 //! A tracker's network at work on one target: what it remembers of it, and its filters.
 
-use burn::tensor::{Device, Tensor};
+use burn::tensor::{Device, Tensor, s};
 use surefoot_data::Rect;
 use surefoot_data::track::online::{DimpModel, MaskModel};
 use surefoot_ops::{DeviceError, Pass, Precision};
@@ -13,22 +13,43 @@ use crate::host;
 
 const UNSTARTED: &str = "a tracker starts before it goes on, with a model of its kind";
 
-/// The samples that a filter learns from, a slot for each.
+/// Maps of one shape, a slot for each, in one tensor that is written in place.
 #[derive(Clone, Debug, Default)]
-struct Memory<T> {
-    slots: Vec<T>,
+struct Slots {
+    maps: Option<Tensor<4>>,
+    used: usize,
+}
+
+impl Slots {
+    /// `slot` is in use, or the next free one.
+    fn store(&mut self, slot: usize, map: Tensor<4>) {
+        self.used = self.used.max(slot + 1);
+        self.maps = Some(match self.maps.take() {
+            None => map,
+            Some(maps) => {
+                let maps = if slot == maps.dims()[0] { maps.repeat_dim(0, 2) } else { maps };
+                maps.slice_assign(s![slot..slot + 1], map)
+            }
+        });
+    }
+
+    fn all(&self) -> Tensor<4> {
+        self.maps.clone().expect(UNSTARTED).narrow(0, 0, self.used)
+    }
+}
+
+/// A filter, and the features that it learns from.
+#[derive(Clone, Debug, Default)]
+struct Memory {
+    features: Slots,
     filter: Option<Tensor<3>>,
     /// The features of the latest patch.
     current: Option<Tensor<4>>,
 }
 
-impl<T> Memory<T> {
-    fn store(&mut self, slot: usize, sample: impl FnOnce(Tensor<4>) -> T) {
-        let sample = sample(self.current.clone().expect(UNSTARTED));
-        match self.slots.get_mut(slot) {
-            Some(old) => *old = sample,
-            None => self.slots.push(sample),
-        }
+impl Memory {
+    fn store(&mut self, slot: usize) {
+        self.features.store(slot, self.current.clone().expect(UNSTARTED));
     }
 
     fn filter(&self) -> Tensor<3> {
@@ -44,9 +65,10 @@ pub struct Following {
     precision: Precision,
     /// A patch's height and width.
     size: [usize; 2],
-    instances: Memory<Tensor<4>>,
-    /// Features, with the labels and the weights that their mask gave.
-    masks: Memory<[Tensor<4>; 3]>,
+    instances: Memory,
+    masks: Memory,
+    /// The labels and the weights that the mask in each slot gave.
+    encoded: [Slots; 2],
     modulation: Vec<Tensor<2>>,
     /// The latest patch's second and third layer, and the IoU-Net's maps of them once they are asked for.
     layers: Vec<Tensor<4>>,
@@ -56,11 +78,7 @@ pub struct Following {
 impl Following {
     /// For a `model` outside autodiff on `device`, and patches of this height and width.
     pub fn new(model: &Tracker, size: [usize; 2], precision: Precision, device: &Device) -> Self {
-        let (modulation, layers, maps) = Default::default();
-        let (instances, masks) = (
-            Memory { slots: Vec::new(), filter: None, current: None },
-            Memory { slots: Vec::new(), filter: None, current: None },
-        );
+        let (instances, masks, encoded, modulation, layers, maps) = Default::default();
         Self {
             model: model.clone(),
             device: device.clone(),
@@ -68,6 +86,7 @@ impl Following {
             size,
             instances,
             masks,
+            encoded,
             modulation,
             layers,
             maps,
@@ -111,14 +130,12 @@ impl Following {
     /// Fills the classifier's memory from the third `layer` of the first samples, and makes its first filter.
     fn begin(&mut self, layer: Tensor<4>, rects: &[Rect], dropped: &[Vec<f32>]) {
         let features = self.classifier().features(layer, &mut self.pass());
-        let mut slots: Vec<_> = features.split(1, 0);
-        let copies: Vec<_> = dropped
-            .iter()
-            .map(|factors| slots[0].clone() * host::rows(factors.clone(), factors.len(), &self.device).unsqueeze())
-            .collect();
-        slots.extend(copies);
-        self.instances.filter = Some(self.classifier().initial(Tensor::cat(slots.clone(), 0), rects, 1, &self.pass()));
-        self.instances.slots = slots;
+        let copy = |factors: &Vec<f32>| {
+            features.clone().narrow(0, 0, 1) * host::rows(factors.clone(), factors.len(), &self.device).unsqueeze()
+        };
+        let all = Tensor::cat([features.clone()].into_iter().chain(dropped.iter().map(copy)).collect(), 0);
+        self.instances.filter = Some(self.classifier().initial(all.clone(), rects, 1, &self.pass()));
+        self.instances.features = Slots { maps: Some(all), used: rects.len() };
     }
 
     /// The classifier's scores on the third `layer` of a patch, whose features become the current ones.
@@ -130,7 +147,7 @@ impl Following {
     }
 
     fn fit(&mut self, steps: usize, problem: impl FnOnce(&Classifier, &Tensor<4>) -> Problem) {
-        let features = Tensor::cat(self.instances.slots.clone(), 0);
+        let features = self.instances.features.all();
         let problem = problem(self.classifier(), &features);
         self.instances.filter =
             problem.descend(&Classifier::samples(features, 1), self.instances.filter(), steps).pop();
@@ -170,7 +187,7 @@ impl DimpModel for Following {
     }
 
     fn remember(&mut self, slot: usize) {
-        self.instances.store(slot, |features| features);
+        self.instances.store(slot);
     }
 
     fn learn(&mut self, rects: &[Rect], weights: &[f32], steps: usize) -> Result<(), DeviceError> {
@@ -216,15 +233,15 @@ impl MaskModel for Following {
     /// A mask is encoded once, when it is stored.
     fn remember_mask(&mut self, slot: usize, mask: &[f32]) -> Result<(), DeviceError> {
         let mask = host::rows(mask.to_vec(), 1, &self.device).reshape([1, self.size[0], self.size[1], 1]);
-        let [labels, weights] = self.network().encode(mask, &self.pass());
-        self.masks.store(slot, |features| [features, labels, weights]);
+        let encoded = self.network().encode(mask, &self.pass());
+        self.encoded.iter_mut().zip(encoded).for_each(|(slots, map)| slots.store(slot, map));
+        self.masks.store(slot);
         Ok(())
     }
 
     /// A sample's weights are multiplied by its share and not by the root of it, as the published models expect.
     fn learn_masks(&mut self, shares: &[f32], steps: usize) -> Result<(), DeviceError> {
-        let [features, labels, weights] =
-            [0, 1, 2].map(|part| Tensor::cat(self.masks.slots.iter().map(|slot| slot[part].clone()).collect(), 0));
+        let (features, [labels, weights]) = (self.masks.features.all(), self.encoded.each_ref().map(Slots::all));
         let shares = host::rows(shares.to_vec(), 1, &self.device).reshape([shares.len(), 1, 1, 1]);
         self.masks.filter =
             Some(self.network().learn(features, [labels, weights * shares], 1, self.masks.filter.clone(), steps));

@@ -179,20 +179,12 @@ fn synthetic_video() -> Vec<Picture> {
 #[test]
 fn dimp_tracks_as_the_original() {
     let (golden, frames, device) = (Golden("track/dimp18_track_synthetic"), synthetic_video(), Device::flex());
-    let model = imported(
-        "dimp18",
-        &[
-            ("label_map_predictor.weight", 2.0),
-            ("iou_predictor.weight", 0.005),
-            ,
-        ],
-        &device,
-    );
+    let model = imported("dimp18", &[("label_map_predictor.weight", 2.0), ("iou_predictor.weight", 0.005)], &device);
     let (following, settings) =
         (Following::new(&model, [288; 2], Precision::F32, &device), DimpSettings::default().without_randomness());
     let mut tracker =
         DimpTracker::start(following, settings, &frames[0], Rect::new(100.0, 250.0, 212.0, 394.0), 0).unwrap();
-    
+
     let tracked: Vec<_> = frames[1..].iter().map(|frame| tracker.track(frame).unwrap()).collect();
     let boxes = tracked.iter().flat_map(|step| [step.rect.x1, step.rect.y1, step.rect.width(), step.rect.height()]);
     assert_close("boxes", &boxes.collect::<Vec<_>>(), &golden.get("boxes"), 0.01);
@@ -201,7 +193,7 @@ fn dimp_tracks_as_the_original() {
         tracked.iter().map(|step| step.state).eq(golden.get("flags").into_iter().map(|flag| states[flag as usize]))
     );
     // One score lies within rounding of zero, where the loss has a corner. Its side moves the filter by 0.5%.
-golden.holds_within("final.filter", &values(tracker.model().filter().unwrap().clone()), [1, 1], 1e-2);
+    golden.holds_within("final.filter", &values(tracker.model().filter().unwrap().clone()), [1, 1], 1e-2);
 }
 
 #[test]

@@ -60,7 +60,12 @@ pub fn announce_start_from_boxes(_: &Tracker) {
 /// Goes to and fro through the start of the first video, and takes a stretch that holds one regular update as an input.
 pub fn predictor(recipe: &Recipe, run: &Path, context: &Context) -> Result<Predictor, Error> {
     const FRAMES: usize = 20;
-    let mut tracker = Tracker::load(run, &context.device).map_err(Error::refused)?;
+    // A frame in which the object is lost costs less, and weights that have hardly trained would lose it in all.
+    let never_lost = |config: &mut TrackerConfig| {
+        (config.boxes.lost_below, config.masks.lost_below, config.masks.early_frames) = (0.0, 0.0, 0)
+    };
+    let network = Network::load(&weights_file(run), &context.device).map_err(Error::refused)?;
+    let mut tracker = Tracker::new(&network.reconfigured(never_lost), &context.device);
     tracker.precision = context.precision;
     let corpus = Corpus::open(&recipe.track()?, &context.readers.watch)?;
     let sequence = corpus.sequence(corpus.ids(0..1)[0]);
