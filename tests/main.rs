@@ -13,6 +13,10 @@ conformance::suite!(yolov3_tiny: conformance::detection("yolov3-tiny"));
 #[cfg(unix)]
 conformance::suite!(reid_resnet18: conformance::reid("reid-resnet18"));
 #[cfg(unix)]
+conformance::suite!(dimp18: conformance::dimp());
+#[cfg(unix)]
+conformance::suite!(rts50: conformance::rts());
+#[cfg(unix)]
 conformance::suite!(softgroup: conformance::segment());
 #[cfg(unix)]
 conformance::suite!(pvrcnn: conformance::lidar());

@@ -13,6 +13,7 @@ mod refusals;
 mod reid;
 mod segment;
 mod showcase;
+mod track;
 mod train;
 mod weights;
 

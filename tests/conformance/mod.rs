@@ -19,7 +19,7 @@ use surefoot_data::picture::Picture;
 
 use self::trial::{BATCH, Trial};
 use crate::support::datasets::{self, Samples};
-use crate::support::{clouds, people};
+use crate::support::{clouds, people, videos};
 
 /// A recipe with a tiny dataset.
 #[derive(Clone, Copy)]
@@ -56,6 +56,30 @@ pub fn reid(recipe: &'static str) -> Subject {
                  --set loss.oim=1 --set loss.centre=0.0005",
         write_data: people::listed,
         mislabel: store_as_png,
+    }
+}
+
+/// A narrow DiMP on short videos.
+pub fn dimp() -> Subject {
+    Subject {
+        recipe: "dimp18",
+        small: "--weights none --image-size 32 --set model.features=4 --set model.width=8 --set model.inner_steps=1 \
+                --set data.epoch=auto --set augment.train_frames=1 --set augment.test_frames=1 \
+                --set model.boxes.first_steps=1 --set model.boxes.refine_steps=1 --set score.frames=3",
+        varied: "--set augment.flip=0.5 --set augment.colour=1 --set augment.random_targets=0.5",
+        write_data: videos::stills,
+        mislabel: store_as_png,
+    }
+}
+
+/// Likewise for RTS, in one stage.
+pub fn rts() -> Subject {
+    Subject {
+        recipe: "rts50",
+        small: "--weights none --image-size 32 --set model.trunk=resnet18 --set model.features=4 --set model.width=8 \
+                --set model.inner_steps=1 --set data.epoch=auto --set augment.test_frames=1 --set train.stages=[] \
+                --set model.masks.mask_first_steps=1 --set model.masks.instance_first_steps=1 --set score.frames=3",
+        ..dimp()
     }
 }
 

@@ -8,6 +8,7 @@ pub mod people;
 mod process;
 mod run;
 mod scratch;
+pub mod videos;
 
 pub use models::{learnt_weights, untrained_run};
 pub use process::{Exit, Process};

@@ -75,8 +75,8 @@ impl Level {
                 }
             };
         let codes = Filter::Bilinear.resize(codes, [height, width]).cast(reduced.dtype());
-        let joined =
-            sparse::join(vec![as_rows(reduced), as_rows(codes)]).reshape([count, height, width, channels + CODE]);
+        let both = channels + codes.dims()[3];
+        let joined = sparse::join(vec![as_rows(reduced), as_rows(codes)]).reshape([count, height, width, both]);
         let hidden = self.before.forward(through(&self.transform, joined, pass), pass);
         let gate =
             self.gate[1].forward(relu(self.gate[0].forward(sparse::join(vec![means(hidden.clone()), context_means]))));
@@ -97,7 +97,8 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub fn new(config: &TrackerConfig, device: &Device) -> Self {
+    /// For codes of this many channels.
+    pub fn new(config: &TrackerConfig, code: usize, device: &Device) -> Self {
         let widths = [1, 2, 2, 4].map(|share| config.width / share);
         let conv = |channels, size, activation| ConvConfig::new(channels, size).init_plain(true, activation, device);
         let level = |(level, width): (usize, usize)| Level {
@@ -106,8 +107,8 @@ impl Decoder {
                 conv([width; 2], 1, Activation::Identity),
             ],
             context: level.checked_sub(1).map(|coarser| conv([widths[coarser], width], 1, Activation::Relu)),
-            transform: [width + CODE, width + CODE, width]
-                .map(|outputs| conv([width + CODE, outputs], 3, Activation::Relu))
+            transform: [width + code, width + code, width]
+                .map(|outputs| conv([width + code, outputs], 3, Activation::Relu))
                 .into(),
             before: Refining::new(width, device),
             gate: [2 * width, width].map(|inputs| Linear::new([inputs, width], true, device)).into(),

@@ -12,60 +12,100 @@ use crate::host::widened;
 use crate::layers::{ConvConfig, PlainConv};
 
 /// The side of the learner's filter.
-const SIDE: usize = 3;
+pub const SIDE: usize = 3;
 
 #[derive(Module, Debug)]
-struct Block {
+pub struct Block {
     first: PlainConv,
     second: PlainConv,
     shortcut: PlainConv,
 }
 
-/// From a map of one channel to [`CODE`] channels.
+impl Block {
+    pub fn new(channels: [usize; 2], stride: usize, device: &Device) -> Self {
+        let strided = ConvConfig::new(channels, 3).with_stride(stride);
+        Self {
+            first: strided.init_plain(false, Activation::Relu, device),
+            second: ConvConfig::new([channels[1]; 2], 3).init_plain(false, Activation::Relu, device),
+            shortcut: strided.init_plain(true, Activation::Identity, device),
+        }
+    }
+
+    pub fn forward(&self, maps: Tensor<4>, pass: &Pass) -> Tensor<4> {
+        let bypass = Residual::BeforeActivation(self.shortcut.forward(maps.clone(), pass));
+        self.second.forward_adding(self.first.forward(maps, pass), bypass, pass)
+    }
+}
+
+/// The start of every encoder, on a map of one channel.
 #[derive(Module, Debug)]
-struct Encoder {
-    stem: PlainConv,
+pub struct Stem {
+    entry: PlainConv,
     blocks: Vec<Block>,
-    labels: PlainConv,
     stride: usize,
 }
 
-impl Encoder {
+impl Stem {
+    pub const CHANNELS: usize = 64;
+
     /// Each of its four steps has this `stride`.
-    fn new(stride: usize, device: &Device) -> Self {
-        let conv = |channels| ConvConfig::new(channels, 3);
-        let block = |inputs: usize| Block {
-            first: conv([inputs, 2 * inputs]).with_stride(stride).init_plain(false, Activation::Relu, device),
-            second: conv([2 * inputs; 2]).init_plain(false, Activation::Relu, device),
-            shortcut: conv([inputs, 2 * inputs]).with_stride(stride).init_plain(true, Activation::Identity, device),
-        };
+    pub fn new(stride: usize, device: &Device) -> Self {
         Self {
-            stem: conv([1, 16]).with_stride(stride).init_plain(true, Activation::Relu, device),
-            blocks: [16, 32].map(block).into(),
-            labels: conv([64, CODE]).init_plain(true, Activation::Relu, device),
+            entry: ConvConfig::new([1, 16], 3).with_stride(stride).init_plain(true, Activation::Relu, device),
+            blocks: [[16, 32], [32, Self::CHANNELS]].map(|channels| Block::new(channels, stride, device)).into(),
             stride,
         }
     }
 
-    /// The labels, and the map that they were made from.
-    fn forward(&self, maps: Tensor<4>, pass: &Pass) -> (Tensor<4>, Tensor<4>) {
+    pub fn forward(&self, maps: Tensor<4>, pass: &Pass) -> Tensor<4> {
         let pooled =
-            max_pool(self.stem.forward(maps, pass), PoolSpec { size: 3, stride: self.stride, padding: [1, 1] });
-        let hidden = self.blocks.iter().fold(pooled, |maps, Block { first, second, shortcut }| {
-            second.forward_adding(
-                first.forward(maps.clone(), pass),
-                Residual::BeforeActivation(shortcut.forward(maps, pass)),
-                pass,
-            )
-        });
+            max_pool(self.entry.forward(maps, pass), PoolSpec { size: 3, stride: self.stride, padding: [1, 1] });
+        self.blocks.iter().fold(pooled, |maps, block| block.forward(maps, pass))
+    }
+}
+
+/// From a map of one channel to [`CODE`] channels.
+#[derive(Module, Debug)]
+pub struct Encoder {
+    stem: Stem,
+    labels: PlainConv,
+}
+
+impl Encoder {
+    pub fn new(stride: usize, device: &Device) -> Self {
+        let labels = ConvConfig::new([Stem::CHANNELS, CODE], 3).init_plain(true, Activation::Relu, device);
+        Self { stem: Stem::new(stride, device), labels }
+    }
+
+    /// The labels, and the map that they were made from.
+    pub fn forward(&self, maps: Tensor<4>, pass: &Pass) -> (Tensor<4>, Tensor<4>) {
+        let hidden = self.stem.forward(maps, pass);
         (widened(self.labels.forward(hidden.clone(), pass)), hidden)
     }
+}
+
+/// The filters of these `sequences` after some `steps` on `features` and what was `encoded` for them, from `start` or zero.
+pub fn learn(
+    features: Tensor<4>,
+    encoded: [Tensor<4>; 2],
+    decay: Tensor<1>,
+    sequences: usize,
+    start: Option<Tensor<3>>,
+    steps: usize,
+) -> Tensor<3> {
+    let start = start.unwrap_or_else(|| {
+        Tensor::zeros([sequences, features.dims()[3], SIDE * SIDE * CODE], &features.device().without_autodiff())
+    });
+    let count = encoded[0].shape().num_elements() / sequences;
+    let [labels, weights] = encoded.map(|maps| maps.reshape([sequences, count]));
+    let problem = Problem { labels, weights, leak: None, decay: decay.square(), pace: None };
+    problem.descend(&Samples::new(features, sequences, SIDE), start, steps).swap_remove(steps)
 }
 
 #[derive(Module, Debug)]
 pub struct MaskNetwork {
     features: PlainConv,
-    decay: Param<Tensor<1>>,
+    pub decay: Param<Tensor<1>>,
     encoder: Encoder,
     weights: PlainConv,
     decoder: Decoder,
@@ -106,8 +146,8 @@ impl MaskNetwork {
             ),
             decay: Param::from_data([0.01], device),
             encoder: Encoder::new(2, device),
-            weights: ConvConfig::new([64, CODE], 3).init_plain(true, Activation::Identity, device),
-            decoder: Decoder::new(config, device),
+            weights: ConvConfig::new([Stem::CHANNELS, CODE], 3).init_plain(true, Activation::Identity, device),
+            decoder: Decoder::new(config, CODE, device),
         }
     }
 
@@ -120,24 +160,6 @@ impl MaskNetwork {
     pub fn encode(&self, masks: Tensor<4>, pass: &Pass) -> [Tensor<4>; 2] {
         let (labels, hidden) = self.encoder.forward(masks, pass);
         [labels, widened(self.weights.forward(hidden, pass))]
-    }
-
-    /// The filters of these `sequences` after some `steps` on `features` and what was `encoded` for them, from `start` or zero.
-    pub fn learn(
-        &self,
-        features: Tensor<4>,
-        encoded: [Tensor<4>; 2],
-        sequences: usize,
-        start: Option<Tensor<3>>,
-        steps: usize,
-    ) -> Tensor<3> {
-        let start = start.unwrap_or_else(|| {
-            Tensor::zeros([sequences, features.dims()[3], SIDE * SIDE * CODE], &features.device().without_autodiff())
-        });
-        let count = encoded[0].shape().num_elements() / sequences;
-        let [labels, weights] = encoded.map(|maps| maps.reshape([sequences, count]));
-        let problem = Problem { labels, weights, leak: None, decay: self.decay.val().square(), pace: None };
-        problem.descend(&Samples::new(features, sequences, SIDE), start, steps).swap_remove(steps)
     }
 
     /// The response of each sequence's `filter` on its frames' `features`.

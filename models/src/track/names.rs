@@ -6,6 +6,7 @@ use crate::weights::{Origin, resnet_name};
 
 /// What comes before the names of the trunk.
 pub const TRUNK: &str = "feature_extractor.";
+const DECAY: &str = "filter_optimizer.residual_module.filter_reg";
 
 fn number(part: &str) -> usize {
     part.parse().unwrap_or(0)
@@ -17,14 +18,34 @@ fn alone(name: impl Into<String>) -> [String; 2] {
 }
 
 fn in_encoder(encoder: &str, path: &[&str]) -> [String; 2] {
-    alone(match path {
-        ["stem", ..] => format!("{encoder}.conv_block.0"),
-        ["labels", ..] => format!("{encoder}.label_pred.0"),
-        _ => {
-            let layer = [("first", "conv1"), ("second", "conv2")].into_iter().find(|(ours, _)| *ours == path[2]);
-            format!("{encoder}.res{}.{}", number(path[1]) + 1, layer.map_or("downsample", |(_, theirs)| theirs))
-        }
-    })
+    let in_block = |block: usize, layer: &str| {
+        let known = [("first", "conv1"), ("second", "conv2")].into_iter().find(|(ours, _)| *ours == layer);
+        alone(format!("{encoder}.res{block}.{}", known.map_or("downsample", |(_, theirs)| theirs)))
+    };
+    match *path {
+        ["stem", "blocks", block, layer, _] => in_block(number(block) + 1, layer),
+        ["joining", layer, _] => in_block(3, layer),
+        ["stem", ..] => alone(format!("{encoder}.conv_block.0")),
+        ["weights", _] => alone(format!("{encoder}.samp_w_pred")),
+        _ => alone(format!("{encoder}.label_pred.0")),
+    }
+}
+
+/// That of a parameter of the box-to-mask network.
+pub fn outline_origin(parameter: &Parameter) -> Origin {
+    let path: Vec<&str> = parameter.path.split('.').collect();
+    let boxes = |place| ["label_encoder", "bbox_encoder"][number(place)];
+    let names = match path[..] {
+        ["trunk", ..] => return format!("{TRUNK}{}", resnet_name(&parameter.path)).into(),
+        ["decays", place] => return format!("{}.{DECAY}", ["target_model", "target_model_segm"][number(place)]).into(),
+        ["features", _] => alone("target_model.feature_extractor.0"),
+        ["boxes", place, "labels", _] => [0, 1].map(|part| format!("{}.label_pred.{part}", boxes(place))),
+        ["boxes", place, ref rest @ ..] => in_encoder(boxes(place), rest),
+        ["encoder", ref rest @ ..] => in_encoder("segm_encoder", rest),
+        ["weights", _] => in_encoder("segm_encoder", &path),
+        _ => in_decoder(&path[1..]),
+    };
+    Origin::of_layer(names, path[path.len() - 1])
 }
 
 fn in_decoder(path: &[&str]) -> [String; 2] {
@@ -84,9 +105,9 @@ pub fn origin(parameter: &Parameter, has_block: bool) -> Origin {
         ["classifier", ..] => alone("classifier.filter_initializer.filter_conv"),
         ["overlap", ref rest @ ..] => in_overlap(rest),
         ["scores", _, ref rest @ ..] => in_encoder("clf_encoder", rest),
-        [_, "decay"] => return "target_model.filter_optimizer.residual_module.filter_reg".to_owned().into(),
+        [_, "decay"] => return format!("target_model.{DECAY}").into(),
         [_, "features", _] => alone("target_model.feature_extractor.0"),
-        [_, "weights", _] => alone("label_encoder.samp_w_pred"),
+        [_, "weights", _] => in_encoder("label_encoder", &path[1..]),
         [_, "encoder", ref rest @ ..] => in_encoder("label_encoder", rest),
         _ => in_decoder(&path[2..]),
     };

@@ -8,7 +8,7 @@ use surefoot_data::Rect;
 use surefoot_ops::Pass;
 
 use super::classifier::{Classifier, distances};
-use super::masks::{MaskNetwork, ScoreEncoder};
+use super::masks::{MaskNetwork, ScoreEncoder, learn};
 use super::overlap::IouNet;
 use super::{Kind, TrackerConfig};
 use crate::host;
@@ -182,9 +182,10 @@ impl Tracker {
             let ([count, height, width, _], device) = (train.images.dims(), train.images.device().without_autodiff());
             let masks = host::rows(train.masks.iter().copied().map(f32::from).collect(), 1, &device)
                 .reshape([count, height, width, 1]);
-            let filter = network.learn(
+            let filter = learn(
                 network.features(known[2].clone(), pass),
                 network.encode(masks, pass),
+                network.decay.val(),
                 *sequences,
                 None,
                 steps,

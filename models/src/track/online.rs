@@ -8,7 +8,7 @@ use surefoot_ops::{DeviceError, Pass, Precision};
 use super::Tracker;
 use super::classifier::Classifier;
 use super::filter::Problem;
-use super::masks::MaskNetwork;
+use super::masks::{MaskNetwork, learn};
 use crate::host;
 
 const UNSTARTED: &str = "a tracker starts before it goes on, with a model of its kind";
@@ -243,8 +243,14 @@ impl MaskModel for Following {
     fn learn_masks(&mut self, shares: &[f32], steps: usize) -> Result<(), DeviceError> {
         let (features, [labels, weights]) = (self.masks.features.all(), self.encoded.each_ref().map(Slots::all));
         let shares = host::rows(shares.to_vec(), 1, &self.device).reshape([shares.len(), 1, 1, 1]);
-        self.masks.filter =
-            Some(self.network().learn(features, [labels, weights * shares], 1, self.masks.filter.clone(), steps));
+        self.masks.filter = Some(learn(
+            features,
+            [labels, weights * shares],
+            self.network().decay.val(),
+            1,
+            self.masks.filter.clone(),
+            steps,
+        ));
         Ok(())
     }
 

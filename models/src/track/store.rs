@@ -100,7 +100,7 @@ impl TrackerConfig {
             ("clf_encoder.label_pred.0.bias", Kind::Rts),
             ("decoder.project.conv2.bias", Kind::Lwl),
         ];
-        let (_, kind) = kinds.into_iter().find(|(name, _)| has(name))?;
+        let (_, kind) = kinds.into_iter().find(|(name, _)| has(name) && !has(super::outline::JOINING))?;
         let trunk =
             if has(&format!("{TRUNK}layer1.0.conv3.weight")) { TrunkKind::Resnet50 } else { TrunkKind::Resnet18 };
         Some(Self { compat: kind != Kind::Dimp, ..Self::new(kind, trunk) })

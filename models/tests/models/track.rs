@@ -4,9 +4,9 @@ use burn::module::Module;
 use burn::optim::GradientsParams;
 use burn::tensor::{Device, Tensor};
 use surefoot_data::picture::Picture;
-use surefoot_data::track::online::{DimpSettings, DimpTracker, State};
+use surefoot_data::track::online::{DimpSettings, DimpTracker, State, mask_from_box};
 use surefoot_data::{Rect, Size};
-use surefoot_models::track::{Clips, Extent, Following, Kind, Side, Tracker};
+use surefoot_models::track::{Clips, Extent, Following, Kind, Outliner, Side, Tracker};
 use surefoot_models::weights::WeightsFile;
 use surefoot_ops::{Pass, Precision, parameters};
 
@@ -194,6 +194,57 @@ fn dimp_tracks_as_the_original() {
     );
     // One score lies within rounding of zero, where the loss has a corner. Its side moves the filter by 0.5%.
     golden.holds_within("final.filter", &values(tracker.model().filter().unwrap().clone()), [1, 1], 1e-2);
+}
+
+/// No output of the original is at hand. Its names are RTS's with the changes that the authors describe.
+#[test]
+fn the_box_to_mask_network_loads_whole_or_not_at_all_and_heeds_its_box() {
+    let mut keys = Vec::new();
+    for (name, mut shape) in fill::keys("track/rts50").into_iter().filter(|(name, _)| !name.starts_with("cl")) {
+        if let Some(layer) = name.strip_prefix("label_encoder.") {
+            keys.push((format!("segm_encoder.{layer}"), shape.clone()));
+            shape.iter_mut().skip(1).take(usize::from(layer.contains("_pred"))).for_each(|inputs| *inputs = 128);
+            keys.push((format!("bbox_encoder.{layer}"), shape.clone()));
+        }
+        if name.contains(".transform.") {
+            shape
+                .iter_mut()
+                .take(2)
+                .filter(|channels| !channels.is_power_of_two())
+                .for_each(|channels| *channels += 16);
+        }
+        keys.push((name, shape));
+    }
+    keys.push(("target_model_segm.filter_optimizer.residual_module.filter_reg".into(), vec![1]));
+    for encoder in ["label_encoder", "bbox_encoder"] {
+        let joining = [("conv1.weight", 576), ("conv2.weight", 128), ("downsample.weight", 576)];
+        keys.extend(joining.map(|(layer, inputs)| (format!("{encoder}.res3.{layer}"), vec![128, inputs, 3, 3])));
+        keys.push((format!("{encoder}.res3.downsample.bias"), vec![128]));
+        keys.extend(
+            ["weight", "bias", "running_mean", "running_var"]
+                .map(|part| (format!("{encoder}.label_pred.1.{part}"), vec![16])),
+        );
+    }
+    let (file, device) = (tempfile::NamedTempFile::new().unwrap(), Device::flex());
+    fill::write_checkpoint(file.path(), &keys);
+    let (outliner, frame) = (Outliner::load(file.path(), &device).unwrap(), &synthetic_video()[0]);
+    let logits = |rect: Rect| {
+        let mut seen = Vec::new();
+        let network = |patch: &[f32], filled: &[f32]| {
+            seen = outliner.logits(patch, filled, [64, 96], &mut Pass::inference(Precision::F32)).unwrap();
+            Ok::<_, ()>(vec![9.0; 64 * 96])
+        };
+        let mask = mask_from_box(frame, rect, Size::new(96, 64), network).unwrap();
+        assert_eq!(mask.iter().filter(|is_set| **is_set).count(), rect.area() as usize);
+        seen
+    };
+    let [wide, tall] = [Rect::new(100.0, 280.0, 200.0, 320.0), Rect::new(130.0, 250.0, 170.0, 350.0)].map(logits);
+    assert!(wide.len() == 64 * 96 && wide.iter().all(|logit| logit.is_finite()) && wide != tall);
+
+    fill::write_checkpoint(file.path(), &keys[..keys.len() - 1]);
+    assert!(
+        Outliner::load(file.path(), &device).unwrap_err().to_string().contains("bbox_encoder.label_pred.1.running_var")
+    );
 }
 
 #[test]

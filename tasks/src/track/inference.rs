@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::path::Path;
 
-use surefoot_models::track::{Tracker as Network, TrackerConfig};
+use burn::tensor::Device;
+use surefoot_models::track::{Kind, Outliner, Tracker as Network, TrackerConfig};
 use surefoot_models::weights::WeightsFile;
 use surefoot_train::Context;
 
@@ -24,7 +25,7 @@ pub fn open(
     let file = WeightsFile::open(&weights_file(model)).map_err(Error::refused)?;
     let own = TrackerConfig::in_file(&file).map_err(Error::refused)?;
     let (table, height) = match own.kind {
-        surefoot_models::track::Kind::Dimp => ("model.boxes.", own.boxes.crop.height),
+        Kind::Dimp => ("model.boxes.", own.boxes.crop.height),
         _ => ("model.masks.", own.masks.crop.height),
     };
     let as_trained = |recipe: &mut Recipe| {
@@ -38,7 +39,7 @@ pub fn open(
         recipe.forget_changes();
         adjust(recipe)
     };
-    let heeded = [&[table, "model.image_size", "score.seed"], further].concat();
+    let heeded = [&[table, "model.image_size", "score.seed", "score.outliner"], further].concat();
     let (mut recipe, context) = Family::Track.for_inference(&heeded, as_trained, watch)?;
     if let Some(asked) = Some(recipe.track()?.model.image_size).filter(|asked| *asked != height) {
         resize(&mut recipe, asked)?;
@@ -50,11 +51,22 @@ pub fn open(
     });
     let mut tracker = Tracker::new(&network, &context.device);
     (tracker.precision, tracker.seed) = (context.precision, settings.score.seed);
+    tracker.outliner = outliner(&settings, &context.device)?;
     Ok((tracker, settings, context))
 }
 
-pub fn announce_start_from_boxes(_: &Tracker) {
-    tracing::warn!("this model makes masks, and starts from each whole box as its object. A mask is a better start");
+pub fn announce_start_from_boxes(tracker: &Tracker) {
+    if tracker.outliner.is_none() {
+        tracing::warn!(
+            "this model makes masks, and starts from each whole box as its object. A mask is a better start, or the box-to-mask network in `score.outliner`"
+        );
+    }
+}
+
+/// The box-to-mask network that `settings` name, if they do.
+pub fn outliner(settings: &Settings, device: &Device) -> Result<Option<Outliner>, Error> {
+    let path = Some(&settings.score.outliner).filter(|path| !path.is_empty() && settings.model.makes_masks());
+    path.map(|path| Outliner::load(Path::new(path), device)).transpose().map_err(Error::refused)
 }
 
 /// Goes to and fro through the start of the first video, and takes a stretch that holds one regular update as an input.

@@ -59,6 +59,7 @@ pub struct ScoreSettings {
     pub seed: u64,
     pub videos: usize,
     pub frames: usize,
+    pub outliner: String,
     pub out: String,
 }
 

@@ -176,6 +176,7 @@ impl Task for TrackTask {
         let (ids, limits, mut tracker) =
             (self.corpus.scored(), &self.settings.score, Tracker::new(model, &context.device));
         (tracker.precision, tracker.seed) = (context.precision, limits.seed);
+        tracker.outliner = super::inference::outliner(&self.settings, &context.device)?;
         let (all, ids): (_, Vec<_>) =
             (ids.len(), ids.iter().copied().step_by(ids.len().div_ceil(limits.videos).max(1)).collect());
         if context.rehearsal

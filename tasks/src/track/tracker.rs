@@ -6,11 +6,13 @@ use burn::module::Module;
 use burn::tensor::Device;
 use surefoot_data::picture::Picture;
 use surefoot_data::track::Mask;
-use surefoot_data::track::online::{DimpTracker, MaskTracker, State, TrackError, Tracked, check_first_box};
+use surefoot_data::track::online::{
+    DimpTracker, MaskTracker, State, TrackError, Tracked, check_first_box, mask_from_box,
+};
 use surefoot_data::{Rect, Size};
-use surefoot_models::track::{Following, Kind, Tracker as Network};
+use surefoot_models::track::{Following, Kind, Outliner, Tracker as Network};
 use surefoot_models::weights::WeightsError;
-use surefoot_ops::{DeviceError, Precision};
+use surefoot_ops::{DeviceError, Pass, Precision};
 
 use crate::runner::weights_file;
 
@@ -20,7 +22,7 @@ pub type TrackerError = TrackError<DeviceError>;
 /// What shows a tracker its objects.
 #[derive(Clone, Copy, Debug)]
 pub enum Target<'a> {
-    /// A box. A mask model takes all of it for the object.
+    /// A box. A mask model takes all of it for the object, unless its tracker has an [`outliner`](Tracker::outliner).
     Box(Rect),
     /// The pixels that have an object's id. DiMP takes the box around them.
     Mask(&'a Mask),
@@ -75,6 +77,8 @@ pub struct Tracker {
     pub precision: Precision,
     /// Decides DiMP's jitter. The same seed gives the same tracks.
     pub seed: u64,
+    /// Finds the first mask inside a box.
+    pub outliner: Option<Outliner>,
     followers: Followers,
     latest: Tracks,
 }
@@ -86,6 +90,27 @@ impl Followers {
             Kind::Lwl | Kind::Rts => Self::Masks(MaskTracker::new(model.config().masks.clone())),
         }
     }
+}
+
+/// What the `outliner` finds in `rect`, or else all of it.
+fn first_mask(
+    outliner: Option<&Outliner>,
+    frame: &Picture,
+    rect: Rect,
+    crop: Size,
+    precision: Precision,
+) -> Result<Vec<bool>, TrackerError> {
+    if let Some(outliner) = outliner {
+        let size = [crop.height as usize, crop.width as usize];
+        let found = mask_from_box(frame, rect, crop, |patch, filled| {
+            outliner.logits(patch, filled, size, &mut Pass::inference(precision))
+        })?;
+        if found.contains(&true) {
+            return Ok(found);
+        }
+        tracing::warn!("the box-to-mask network finds nothing in a first box, so all of it is taken for the object");
+    }
+    Ok(Mask::filled(frame.size(), rect).ids.iter().map(|id| *id == 1).collect())
 }
 
 impl Tracker {
@@ -101,6 +126,7 @@ impl Tracker {
             device: device.clone().without_autodiff(),
             precision: Precision::best_for(device),
             seed: 0,
+            outliner: None,
             followers: Followers::none(model),
             latest: Tracks::default(),
         }
@@ -169,7 +195,9 @@ impl Tracker {
             }
             Followers::Masks(tracker) => {
                 let pixels: Vec<bool> = match target {
-                    Target::Box(rect) => Mask::filled(size, rect).ids.iter().map(|own| *own == 1).collect(),
+                    Target::Box(rect) => {
+                        first_mask(self.outliner.as_ref(), frame, rect, config.masks.crop, self.precision)?
+                    }
                     Target::Mask(mask) => mask.ids.iter().map(|own| *own == id).collect(),
                 };
                 tracker.add(following(config.masks.crop), frame, &pixels)?;

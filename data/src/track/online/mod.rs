@@ -21,7 +21,7 @@ mod window;
 
 pub use dimp::{DimpModel, DimpTracker};
 pub use error::{TrackError, check_first_box};
-pub use masks::{MaskModel, MaskTracker, Segmented};
+pub use masks::{MaskModel, MaskTracker, Segmented, mask_from_box};
 use serde::{Deserialize, Serialize};
 pub use settings::{DimpSettings, MaskSettings};
 pub use video::{Frames, VideoError, VideoWriter};

@@ -2,12 +2,14 @@
 
 mod field;
 mod follower;
+mod from_box;
 mod instance;
 mod merge;
 mod outline;
 
 use field::Field;
 use follower::Follower;
+pub use from_box::mask_from_box;
 
 use super::error::{TrackError, check_frame};
 use super::{MaskSettings, Tracked};
