@@ -6,6 +6,8 @@
 mod commands;
 #[cfg(unix)]
 mod conformance;
+#[cfg(all(unix, feature = "mpi"))]
+mod ranks;
 mod support;
 
 #[cfg(unix)]

@@ -130,6 +130,21 @@ pub enum Command {
     },
 }
 
+impl Command {
+    /// The device and the ranks' deadline of a command that ranks can share. One that is at fault says so when it runs.
+    pub fn devices(&self) -> Option<(String, std::time::Duration)> {
+        let (mut recipe, flags) = match self {
+            Self::Train { job, .. } => return job.recipe().ok()?.devices().ok(),
+            Self::Resume { run, running, .. } => (Recipe::load(run.join("recipe.toml")).ok()?, &running.device),
+            Self::Eval { flags, .. } => (Recipe::load("yolov3").ok()?, &flags.device),
+            _ => return None,
+        };
+        set_if(&mut recipe, "device.kind", flags.device.as_ref()).ok()?;
+        flags.set.iter().for_each(|assignment| _ = recipe.assign(assignment));
+        recipe.devices().ok()
+    }
+}
+
 fn first_box(text: &str) -> Result<Rect, String> {
     let fields = text.split([',', ';', ' ', '\t']).filter(|field| !field.is_empty());
     match fields.map(str::parse).collect::<Result<Vec<f32>, _>>().as_deref() {
@@ -158,7 +173,7 @@ pub struct TrainFlags {
     weights: Option<String>,
     #[command(flatten)]
     length: Length,
-    /// Samples in a batch. The default learning rate scales with it
+    /// Samples in a batch, over all ranks. The default learning rate scales with it
     #[arg(long, value_name = "N")]
     batch: Option<usize>,
     /// One fixed size in place of multi-scale. For people and trackers it is the height. Not for clouds
@@ -198,7 +213,7 @@ pub struct RunFlags {
 
 #[derive(Args)]
 pub struct DeviceFlags {
-    /// auto, cpu, cuda[:N], tch[:cpu|N] or wgpu[:N]
+    /// auto, cpu, cuda[:N], tch[:cpu|N] or wgpu[:N]. cuda:0,1 starts a process for each card
     #[arg(long)]
     device: Option<String>,
     /// The format of convolutions. auto is bf16 where the hardware has it

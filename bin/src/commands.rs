@@ -13,28 +13,55 @@ use crate::args::Command;
 use crate::text;
 
 /// What a command has to print, and why it then exits with an error, if it does.
+#[derive(Default)]
 pub struct Outcome {
     text: String,
     error: Option<Error>,
+    /// That of the processes which did the job and have said all, if it started some.
+    code: Option<i32>,
 }
 
 impl From<String> for Outcome {
     fn from(text: String) -> Self {
-        Self { text, error: None }
+        Self { text, ..Self::default() }
     }
 }
 
 impl Outcome {
-    pub fn print(self) -> Result<(), Error> {
+    /// Returns the exit code. Of several ranks, only the one that `leads` prints.
+    pub fn print(self, leads: bool) -> Result<i32, Error> {
+        if self.code.is_some() || !leads {
+            return Ok(self.code.unwrap_or(0));
+        }
         let mut stdout = std::io::stdout().lock();
         match writeln!(stdout, "{}", self.text.trim_end()).and_then(|()| stdout.flush()) {
             // A reader such as `head` that has seen enough is not an error.
             Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
                 Err(Error::Failed(format!("cannot print the result: {cause}")))
             }
-            _ => self.error.map_or(Ok(()), Err),
+            _ => self.error.map_or(Ok(0), Err),
         }
     }
+}
+
+/// Does `command` in a process for each card, if it names several and no launcher has started it. Returns their exit code.
+fn spread(command: &Command, watch: &Watch) -> Result<Option<i32>, Error> {
+    if watch.ranks().is_joined() {
+        return match command {
+            Command::Train { .. } | Command::Resume { .. } | Command::Eval { .. } => Ok(None),
+            _ => Err(Error::refused("ranks share only `train`, `resume` and `eval`; run this command as one process")),
+        };
+    }
+    let Some((device, deadline)) = command.devices().filter(|(device, _)| device.contains(',')) else {
+        return Ok(None);
+    };
+    let program = std::env::current_exe().map_err(Error::refused)?;
+    let again = || {
+        let mut process = std::process::Command::new(&program);
+        process.args(std::env::args_os().skip(1));
+        process
+    };
+    surefoot::learner::launch(&device, again, deadline, watch).map(Some)
 }
 
 fn render<T: Serialize>(result: &T, json: bool, text: impl FnOnce(&T) -> String) -> Result<String, Error> {
@@ -46,6 +73,9 @@ fn render<T: Serialize>(result: &T, json: bool, text: impl FnOnce(&T) -> String)
 }
 
 pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
+    if let Some(code) = spread(&command, watch)? {
+        return Ok(Outcome { code: Some(code), ..Outcome::default() });
+    }
     Ok(match command {
         Command::Demo { recipe, out, flags } => {
             let recipe = Recipe::load(recipe)?;
@@ -92,7 +122,7 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
                 Family::Lidar => lidar::check(&recipe, watch).map(inventory)?,
                 Family::Pretrain => pretrain::check(&recipe, watch).map(inventory)?,
             };
-            return Ok(Outcome { text: text?, error: refusal.map(Error::Refused) });
+            return Ok(Outcome { text: text?, error: refusal.map(Error::Refused), code: None });
         }
         Command::Eval { model, data, split, json, flags } => {
             let (split, adjust) = (split.as_deref(), |recipe: &mut Recipe| flags.apply(recipe));
@@ -175,7 +205,11 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
         Command::Doctor { device, ops, json } => {
             let diagnosis = surefoot::doctor(&device, ops, watch)?;
             let kind = if diagnosis.device.is_some() { Error::Failed } else { Error::Refused };
-            return Ok(Outcome { text: render(&diagnosis, json, text::diagnosis)?, error: diagnosis.fault.map(kind) });
+            return Ok(Outcome {
+                text: render(&diagnosis, json, text::diagnosis)?,
+                error: diagnosis.fault.map(kind),
+                code: None,
+            });
         }
         Command::Recipes { recipe: Some(recipe) } => Recipe::load(recipe)?.to_string(),
         Command::Recipes { recipe: None } => text::recipes()?,

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use clap::Parser;
 use signal_hook::{consts, flag};
+use surefoot::learner::Ranks;
 use surefoot::{Error, Watch};
 
 use crate::args::{Cli, Command};
@@ -24,22 +25,28 @@ const TICK: Duration = Duration::from_millis(100);
 const JOB_STACK: usize = 64 << 20;
 
 fn main() {
-    let (command, watch, mut display) = (Cli::parse().command, Watch::default(), Display::install());
+    let (command, ranks) = (Cli::parse().command, Ranks::join());
+    let watch = Watch::among(ranks.clone().unwrap_or_default());
+    let (leads, mut display) = (watch.ranks().leads(), Display::install(watch.ranks().leads()));
     let resumable = matches!(command, Command::Train { .. } | Command::Resume { .. } | Command::Demo { .. });
-    let outcome = supervise(command, &watch, &mut display);
+    let outcome = ranks.and_then(|_| supervise(command, &watch, &mut display));
     display.clear();
-    let (code, message) = match outcome.and_then(Outcome::print) {
-        Ok(()) => (0, None),
+    let (code, message) = match outcome.and_then(|outcome| outcome.print(leads)) {
+        Ok(code) => (code, None),
         Err(Error::Failed(cause)) => (1, Some(format!("failed: {cause}"))),
         Err(Error::Refused(cause)) => (2, Some(format!("error: {cause}"))),
         Err(Error::Stopped) => {
             let message = if resumable { "stopped; the same command resumes" } else { "stopped" };
-            (128 + watch.stop_flag().load(Ordering::Relaxed) as i32, Some(message.into()))
+            // The signal may have come to another rank.
+            let signal = Some(watch.stop_flag().load(Ordering::Relaxed) as i32).filter(|signal| *signal > 0);
+            (128 + signal.unwrap_or(consts::SIGTERM), Some(message.into()))
         }
     };
     if let Some(message) = message {
-        let _ = writeln!(io::stderr(), "{message}");
+        let rank = if leads { String::new() } else { format!("rank {}: ", watch.ranks().index()) };
+        let _ = io::stderr().write_all(format!("{rank}{message}\n").as_bytes());
     }
+    watch.ranks().leave();
     // Everything is on disk. Exit handlers could only hang or crash on a thread that is stuck in a read.
     signal_hook::low_level::exit(code)
 }
@@ -58,7 +65,7 @@ fn supervise(command: Command, watch: &Watch, display: &mut Display) -> Result<O
 
     let ((sender, outcome), own) = (mpsc::channel(), watch.clone());
     let job = std::thread::Builder::new().name("job".into()).stack_size(JOB_STACK);
-    job.spawn(move || sender.send(commands::run(command, &own))).map_err(failed)?;
+    job.spawn(move || sender.send(own.ranks().conclude(commands::run(command, &own), &own))).map_err(failed)?;
     let mut stopping = false;
     loop {
         match outcome.recv_timeout(TICK) {

@@ -25,12 +25,15 @@ pub struct Display {
 }
 
 impl Display {
-    /// Also installs the logger, which `RUST_LOG` filters.
-    pub fn install() -> Self {
-        let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr());
+    /// Also installs the logger, which `RUST_LOG` filters. Ranks know the same, so only the one that `leads` shows it.
+    pub fn install(leads: bool) -> Self {
+        let bar = ProgressBar::with_draw_target(
+            None,
+            if leads { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() },
+        );
         let usual = Targets::new().with_default(Level::WARN).with_target("surefoot", Level::INFO);
         // CubeCL warns of every launch that a lack of memory skips, which a run deals with and reports by itself.
-        let usual = usual.with_target("cubecl", Level::ERROR);
+        let usual = if leads { usual.with_target("cubecl", Level::ERROR) } else { Targets::new() };
         let filter = std::env::var("RUST_LOG").ok().and_then(|filter| filter.parse().ok()).unwrap_or(usual);
         let above = bar.clone();
         let lines = tracing_subscriber::fmt::layer()

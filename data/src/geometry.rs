@@ -127,7 +127,7 @@ impl fmt::Display for Size {
 }
 
 /// A labelled object in an image.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Object {
     /// Where it is.
     pub rect: Rect,

@@ -22,17 +22,28 @@ pub struct Pass {
     /// The format of convolutions.
     pub precision: Precision,
     pending: Option<Vec<Pending>>,
+    has_frozen_norms: bool,
 }
 
 impl Pass {
     /// Norms use the batch's statistics, and leave them pending.
     pub fn training(precision: Precision) -> Self {
-        Self { precision, pending: Some(Vec::new()) }
+        Self { precision, pending: Some(Vec::new()), has_frozen_norms: false }
     }
 
     /// Norms use their running statistics.
     pub fn inference(precision: Precision) -> Self {
-        Self { precision, pending: None }
+        Self { precision, pending: None, has_frozen_norms: true }
+    }
+
+    /// The same with norms that keep to their running statistics, if they are `frozen`. Their gains and biases still learn.
+    pub fn with_frozen_norms(self, frozen: bool) -> Self {
+        Self { has_frozen_norms: self.has_frozen_norms || frozen, ..self }
+    }
+
+    /// Whether norms use their running statistics.
+    pub fn has_frozen_norms(&self) -> bool {
+        self.has_frozen_norms
     }
 
     /// Whether this is a training pass.

@@ -40,7 +40,8 @@ impl DeviceSettings {
     /// Opens the device, and logs what was chosen.
     pub(crate) fn open(&self, runtime: &Runtime, watch: &Watch) -> Result<Context, Error> {
         watch.begin("opening the device", 0);
-        let device = devices::open(&self.kind).map_err(Error::Refused)?;
+        let device =
+            watch.ranks().open_device(&self.kind, std::time::Duration::from_secs_f64(runtime.rank_deadline), watch)?;
         let best = Precision::best_for(&device);
         let precision = match self.precision {
             PrecisionChoice::Auto => best,

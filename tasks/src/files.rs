@@ -7,9 +7,10 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use surefoot_data::cloud;
 use surefoot_data::picture::{self, Picture};
-use surefoot_train::{Readers, Runtime, SampleId, Source};
+use surefoot_train::{Readers, Runtime, SampleId, Skip, Source};
 
 use crate::{Error, Watch};
 
@@ -97,20 +98,58 @@ pub fn read_each<T: Send + 'static, E: Display>(
     read: impl Fn(SampleId) -> Result<T, E> + Send + Sync + 'static,
     readers: &Readers,
     activity: &str,
-    mut take: impl FnMut(SampleId, T) -> Result<Result<(), String>, Error>,
+    take: impl FnMut(SampleId, T) -> Result<Result<(), String>, Error>,
 ) -> Result<Vec<(SampleId, String)>, Error> {
-    readers.watch.begin(activity, ids.len() as u64);
-    let (reads, mut lost) =
-        (readers.prefetch(ids.iter().copied(), move |id, access| access.read(id, || read(id))), Vec::new());
-    for (done, (id, read)) in (1..).zip(ids.iter().zip(reads)) {
-        let taken = match read? {
-            Ok(item) => take(*id, item)?,
-            Err(skip) => Err(skip.into_reason()),
-        };
-        lost.extend(taken.err().map(|reason| (*id, reason)));
-        readers.watch.advance(done);
-    }
+    judge_each(ids, read, (&readers.alone(), activity), take, |_, ()| ())
+}
+
+/// [`read_each`] in two parts, so that ranks can divide the items: each makes its own into results with `judge`, and
+/// `take` gets all of those in order.
+pub fn judge_each<T: Send + 'static, R: Serialize + DeserializeOwned, E: Display>(
+    ids: &[SampleId],
+    read: impl Fn(SampleId) -> Result<T, E> + Send + Sync + 'static,
+    job: (&Readers, &str),
+    mut judge: impl FnMut(SampleId, T) -> Result<Result<R, String>, Error>,
+    mut take: impl FnMut(SampleId, R),
+) -> Result<Vec<(SampleId, String)>, Error> {
+    let (mut lost, named) = (Vec::new(), move |id| read(id).map(|item| (id, item)));
+    let judge = |items: Vec<_>| items.into_iter().map(|(id, item)| judge(id, item)).collect();
+    judge_batches((ids, 1), named, job, judge, |id, result| match result.flatten() {
+        Ok(result) => take(id, result),
+        Err(reason) => lost.push((id, reason)),
+    })?;
     Ok(lost)
+}
+
+/// [`judge_each`] for a model that takes a `batch` of items at a time, and gives a result for each.
+pub fn judge_batches<T: Send + 'static, R: Serialize + DeserializeOwned, E: Display>(
+    (ids, batch): (&[SampleId], usize),
+    read: impl Fn(SampleId) -> Result<T, E> + Send + Sync + 'static,
+    (readers, activity): (&Readers, &str),
+    mut judge: impl FnMut(Vec<T>) -> Result<Vec<R>, Error>,
+    mut take: impl FnMut(SampleId, Result<R, String>),
+) -> Result<(), Error> {
+    let (watch, mut done) = (&readers.watch, 0);
+    watch.begin(activity, ids.len() as u64);
+    let reads = readers.prefetch(watch.ranks().own(ids.chunks(batch).map(<[_]>::to_vec)), move |ids, access| {
+        ids.into_iter().map(|id| access.read(id, || read(id)).map_err(Skip::into_reason)).collect::<Vec<_>>()
+    });
+    let results = reads.map(|reads| {
+        let mut items = Vec::new();
+        let faults: Vec<Option<String>> =
+            reads?.into_iter().map(|read| read.map(|item| items.push(item)).err()).collect();
+        let mut results = judge(items)?.into_iter();
+        Ok(faults
+            .into_iter()
+            .filter_map(|fault| fault.map_or_else(|| results.next().map(Ok), |reason| Some(Err(reason))))
+            .collect::<Vec<_>>())
+    });
+    for (ids, results) in ids.chunks(batch).zip(watch.ranks().merged(results, [ids.len().div_ceil(batch), 1], watch)) {
+        ids.iter().zip(results?).for_each(|(id, result)| take(*id, result));
+        done += ids.len() as u64;
+        watch.advance(done);
+    }
+    Ok(())
 }
 
 /// What an error says of the file at `path`, whose name the caller gives itself.

@@ -152,6 +152,12 @@ impl Recipe {
         self.family
     }
 
+    /// The device that it names, and how long a rank may be silent.
+    pub fn devices(&self) -> Result<(String, std::time::Duration), Error> {
+        let Common { device, runtime, .. } = self.common()?;
+        Ok((device.kind, std::time::Duration::from_secs_f64(runtime.rank_deadline)))
+    }
+
     /// A line about it.
     pub fn about(&self) -> &str {
         self.document["about"].as_str().unwrap_or_default()

@@ -83,7 +83,7 @@ fn run_task<T: Task>(
     let asked = recipe.common()?;
     let context = asked.device.open(&asked.runtime, watch)?;
     // An existing folder is locked before it is read. A new one is made only once the data has proved usable.
-    let existing = out.exists().then(|| RunFolder::open(out)).transpose()?;
+    let existing = out.exists().then(|| RunFolder::open_among(out, watch.ranks())).transpose()?;
     let saved = saved_recipe(out)?;
     if saved.is_none() && existing.as_ref().is_some_and(RunFolder::has_begun) {
         return Err(Error::Refused(format!(
@@ -106,9 +106,14 @@ fn run_task<T: Task>(
     }
     let folder = match existing {
         Some(folder) => folder,
-        None => Some(RunFolder::open(out)?).filter(|_| !out.join(RECIPE).exists()).ok_or_else(|| {
-            Error::Refused(format!("another run has just begun in {}. Choose another folder with --out", out.display()))
-        })?,
+        None => Some(RunFolder::open_among(out, watch.ranks())?)
+            .filter(|_| !watch.ranks().leads() || !out.join(RECIPE).exists())
+            .ok_or_else(|| {
+                Error::Refused(format!(
+                    "another run has just begun in {}. Choose another folder with --out",
+                    out.display()
+                ))
+            })?,
     };
     // The recipe last, as it is what marks the folder as taken.
     let papers = vec![

@@ -94,3 +94,12 @@ fn run_folder_that_holds_other_files() {
     scratch.run(&train_tiny("data --out data --steps 1")).refuses(&["holds other files", "--out"]);
     assert_eq!(files::digests(&scratch.path("data")), before);
 }
+
+#[test]
+fn several_cards_need_cuda_and_a_launcher_needs_a_way_to_join() {
+    let scratch = Scratch::new();
+    scratch.run("train yolov3-tiny data --device cpu:0,1").refuses(&["CUDA cards", "mpirun"]);
+    scratch.run("train yolov3-tiny data --device cuda:0,0").refuses(&["different"]);
+    let launched = scratch.start_with("train yolov3-tiny data", |command| command.envs([("PMI_RANK", "0"), ("PMI_SIZE", "2")]));
+    launched.wait().refuses(&[if cfg!(feature = "mpi") { "MPI sees 1" } else { "--features mpi" }]);
+}

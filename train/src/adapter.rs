@@ -25,6 +25,7 @@ pub(crate) struct Setting<T> {
     pub device: Device,
     pub precision: Precision,
     pub stage: usize,
+    pub frozen_norms: bool,
 }
 
 /// What a forward pass leaves besides the gradients, outside autodiff.
@@ -59,6 +60,7 @@ impl<T: Task> Trainee<T> {
 
     fn forward(&self, batch: T::Batch, mut pass: Pass) -> (Option<Tensor<1>>, Forward) {
         let Setting { task, device, stage, .. } = &self.setting;
+        pass = pass.with_frozen_norms(self.setting.frozen_norms);
         let terms = task.forward(self.model(), batch, *stage, &mut pass, device);
         let loss =
             terms.iter().filter(|(name, _)| is_loss(name)).map(|(_, term)| term.clone()).reduce(|sum, term| sum + term);

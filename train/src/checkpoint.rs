@@ -55,6 +55,9 @@ pub(crate) fn save(
     model: &impl Module,
     optimiser: &Optimiser,
 ) -> Result<(), TrainError> {
+    if !folder.is_written() {
+        return Ok(());
+    }
     let weights =
         |(parameter, values): (Parameter, _)| Entry { name: weights_name(&parameter), shape: parameter.shape, values };
     let entries: Vec<Entry> = parameters::list(model).into_iter().map(weights).chain(optimiser.entries()).collect();

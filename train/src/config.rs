@@ -41,6 +41,12 @@ pub struct TrainConfig {
     pub batch: usize,
     /// Batches in a step.
     pub accumulate: usize,
+    /// The most samples that are worked on together. Given, it makes the result the same at any number of ranks.
+    #[serde(default)]
+    pub piece: Auto<usize>,
+    /// Whether norms keep their running statistics.
+    #[serde(default)]
+    pub frozen_norms: bool,
     /// How many times the model is scored, evenly spread. The last is at the end.
     pub evaluations: u64,
     /// The parts of the run, in order. None means one that trains everything.
@@ -132,6 +138,8 @@ pub struct Runtime {
     pub read_deadline: f64,
     /// The least number of seconds without progress that counts as a stall.
     pub stall_deadline: f64,
+    /// Seconds after which a rank that does not answer counts as dead.
+    pub rank_deadline: f64,
     /// Megabytes of memory that the run may use. By default, all that the machine or container has.
     pub memory_limit: Auto<u64>,
     /// Whether a step is replayed as a graph on CUDA, if it is one batch of [`Arrays`](surefoot_ops::Arrays).
@@ -147,6 +155,7 @@ impl Default for Runtime {
             checkpoint_every,
             read_deadline: 30.0,
             stall_deadline: 600.0,
+            rank_deadline: 60.0,
             memory_limit,
             graphs: true,
         }
@@ -168,6 +177,7 @@ impl Runtime {
         within("runtime.checkpoint_every", self.checkpoint_every.or(1) as f64, 1.0..=1e12)?;
         within("runtime.read_deadline", self.read_deadline, 0.1..=1e6)?;
         within("runtime.stall_deadline", self.stall_deadline, 1.0..=1e9)?;
+        within("runtime.rank_deadline", self.rank_deadline, 2.0..=1e6)?;
         within("runtime.memory_limit", self.memory_limit.or(1) as f64, 1.0..=1e12)
     }
 }
@@ -179,6 +189,7 @@ impl TrainConfig {
         within("train.steps", self.steps.or(1) as f64, 1.0..=1e12)?;
         within("train.batch", self.batch as f64, 1.0..=65_536.0)?;
         within("train.accumulate", self.accumulate as f64, 1.0..=4096.0)?;
+        within("train.piece", self.piece.or(1) as f64, 1.0..=65_536.0)?;
         within("train.evaluations", self.evaluations as f64, 1.0..=1e6)?;
         self.stages.iter().try_for_each(|stage| within("train.stages.share", stage.share, 1e-6..=1e6))?;
         self.optimiser.validate()?;

@@ -7,7 +7,7 @@ use std::path::Path;
 use surefoot_ops::DeviceError;
 
 /// Why a job did not finish.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 pub enum TrainError {
     /// It cannot work as it is set up, and did not start. The text gives the cause and the remedy.
     #[error("{0}")]
@@ -32,6 +32,15 @@ impl TrainError {
             "cannot write {}: {cause}. Make room or mend the permissions, and run the same command again",
             path.display()
         ))
+    }
+
+    /// The same, with a `place` such as "on rank 1" before its cause.
+    pub(crate) fn after(self, place: &str) -> Self {
+        match self {
+            Self::Refused(cause) => Self::Refused(format!("{place}, {cause}")),
+            Self::Failed(cause) => Self::Failed(format!("{place}, {cause}")),
+            Self::Stopped => self,
+        }
     }
 
     /// Before the first step, a failure is a refusal.

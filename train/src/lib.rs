@@ -4,6 +4,7 @@
 //! - A step has two phases. Forward and backward change nothing; then the commit updates weights, optimiser, average
 //!   and running statistics at once, unless something is not finite.
 //! - The [`RunFolder`] holds events, a summary, weights and checkpoints, from which a run resumes bit for bit.
+//! - [`Ranks`] are processes that share each batch and each evaluation, through NCCL or MPI.
 //! - A [`Watch`] is the caller's handle: it tells what is going on, asks for a stop, and notices a stall.
 //!
 //! Nothing here exits the process or takes signals.
@@ -16,6 +17,7 @@ mod ledger;
 mod loader;
 mod memory;
 mod optimiser;
+mod ranks;
 mod records;
 mod run;
 mod run_folder;
@@ -27,6 +29,7 @@ pub use config::{Auto, Group, OptimiserConfig, OptimiserKind, Runtime, Stage, Tr
 pub use error::TrainError;
 pub use ledger::too_many_lost;
 pub use loader::{Access, Loaded, Loader, Prefetch, Readers, Skip};
+pub use ranks::{Ranks, launch};
 pub use records::{Best, Metrics, Status, Summary};
 pub use run::Training;
 pub use run_folder::RunFolder;

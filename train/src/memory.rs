@@ -51,7 +51,11 @@ pub(crate) fn fit(
     runtime: &Runtime,
     device: &Device,
 ) -> Result<(), TrainError> {
-    let limit = runtime.memory_limit.or(u64::MAX).saturating_mul(MEGABYTE).min(available());
+    let ranks = readers.watch.ranks();
+    let (count, neighbours) = (ranks.count() as u64, ranks.on_this_host() as u64);
+    let footprint =
+        Footprint { batch: footprint.batch / count, activations: footprint.activations / count, ..footprint };
+    let limit = runtime.memory_limit.or(u64::MAX).saturating_mul(MEGABYTE).min(available()) / neighbours;
     let sizes = parameters.iter().map(|parameter| (parameter.count() * size_of::<f32>()) as u64);
     let (weights, largest) = (sizes.clone().sum::<u64>(), sizes.max().unwrap_or(0));
     let state = weights * (1 + slots);
@@ -64,8 +68,8 @@ pub(crate) fn fit(
         return Err(TrainError::Refused(format!(
             "the run needs about {} MB of memory, and the limit is {} MB. Lower --batch or --image-size; \
              `--set train.accumulate=N` keeps the samples in a step",
-            (fixed + batch) / MEGABYTE,
-            limit / MEGABYTE
+            neighbours * (fixed + batch) / MEGABYTE,
+            neighbours * limit / MEGABYTE
         )));
     }
     let room = ((limit - fixed).min(PREFETCH) / batch).max(1) as usize;

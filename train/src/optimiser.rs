@@ -152,6 +152,19 @@ impl Optimiser {
         states.filter(|entry| entry.shape[0] > 0).chain([counters])
     }
 
+    /// Replaces all its tensors, flat and in a fixed order, with what `change` makes of them.
+    pub fn change_state<E>(
+        &mut self,
+        change: impl FnOnce(Vec<Tensor<1>>) -> Result<Vec<Tensor<1>>, E>,
+    ) -> Result<(), E> {
+        let mut values = change(self.entries().map(|entry| entry.values).collect())?;
+        self.counters = values.pop().expect("the counters come last");
+        for ((_, state), values) in self.states.values_mut().filter(|(spec, _)| spec.slots() > 0).zip(values) {
+            *state = values.reshape(state.dims());
+        }
+        Ok(())
+    }
+
     /// Takes its state from `archive`, which must have every parameter's.
     pub fn restore(&mut self, archive: &Archive) -> Result<(), ArchiveError> {
         for (path, (_, state)) in self.states.iter_mut().filter(|(_, (spec, _))| spec.slots() > 0) {

@@ -20,7 +20,8 @@ const PARTIAL: &str = "partial";
 pub struct RunFolder {
     path: PathBuf,
     events: Arc<Mutex<Option<File>>>,
-    _lock: Arc<File>,
+    /// `None` on a rank that does not write.
+    lock: Option<Arc<File>>,
 }
 
 impl RunFolder {
@@ -60,13 +61,26 @@ impl RunFolder {
             }
             Ok(()) => {}
         }
-        let folder = Self { path: path.to_owned(), events: Arc::default(), _lock: Arc::new(lock) };
+        let folder = Self { path: path.to_owned(), events: Arc::default(), lock: Some(Arc::new(lock)) };
         match folder.summary() {
             Some(Summary { format_version, .. }) if format_version > Self::FORMAT_VERSION => {
                 Err(refuse(io::Error::other(format!("a newer Surefoot wrote it, in format {format_version}"))))
             }
             _ => Ok(folder),
         }
+    }
+
+    /// [`open`](Self::open) on rank 0. For the other `ranks` it is a folder that holds nothing and takes nothing in.
+    pub fn open_among(path: &Path, ranks: &crate::Ranks) -> Result<Self, TrainError> {
+        if ranks.leads() {
+            Self::open(path)
+        } else {
+            Ok(Self { path: path.to_owned(), events: Arc::default(), lock: None })
+        }
+    }
+
+    pub(crate) fn is_written(&self) -> bool {
+        self.lock.is_some()
     }
 
     /// Where it lies.
@@ -76,12 +90,12 @@ impl RunFolder {
 
     /// The run's summary, unless it has none that can be read. Checkpoints hold everything that a run resumes from.
     pub fn summary(&self) -> Option<Summary> {
-        read_summary(&self.path)
+        self.lock.as_ref().and_then(|_| read_summary(&self.path))
     }
 
     /// Whether a run has written anything here beyond its description.
     pub fn has_begun(&self) -> bool {
-        [SUMMARY, Self::CHECKPOINTS, Self::LAST].iter().any(|name| self.path.join(name).exists())
+        self.is_written() && [SUMMARY, Self::CHECKPOINTS, Self::LAST].iter().any(|name| self.path.join(name).exists())
     }
 
     /// Replaces the file `name` in one rename, once `write` has filled it and the disk has it.
@@ -90,6 +104,9 @@ impl RunFolder {
         name: impl AsRef<Path>,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<(), TrainError> {
+        if !self.is_written() {
+            return Ok(());
+        }
         let target = self.path.join(name);
         let (partial, folder) = (target.with_added_extension(PARTIAL), target.parent().unwrap_or(&self.path));
         let attempt = || {
@@ -111,7 +128,9 @@ impl RunFolder {
     /// Removes checkpoints that a killed process left half written. Other such files are replaced in time.
     pub(crate) fn tidy(&self) {
         let entries = fs::read_dir(self.path.join(Self::CHECKPOINTS)).into_iter().flatten().flatten();
-        for path in entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|end| end == PARTIAL))
+        for path in entries
+            .map(|entry| entry.path())
+            .filter(|path| self.is_written() && path.extension().is_some_and(|end| end == PARTIAL))
         {
             let _ = fs::remove_file(path);
         }
@@ -122,6 +141,9 @@ impl RunFolder {
     }
 
     pub(crate) fn log(&self, event: &Event) -> Result<(), TrainError> {
+        if !self.is_written() {
+            return Ok(());
+        }
         let (path, mut log) = (self.path.join(EVENTS), lock(&self.events));
         let mut attempt = || {
             // Taken, so that after a failed write the file is opened again and loses its torn line.

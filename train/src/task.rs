@@ -136,6 +136,16 @@ pub trait Task: Send + Sync + 'static {
         None
     }
 
+    /// What `draw` has in common with those of its batch that must go to the same rank, such as its identity.
+    fn group(&self, _draw: &Self::Draw) -> Option<u64> {
+        None
+    }
+
+    /// The fewest samples of a batch that a rank needs for its loss.
+    fn least_share(&self) -> usize {
+        1
+    }
+
     /// `draw` at the largest size that any draw can have. A GPU rehearses a batch of these before the first step.
     fn largest(&self, draw: &Self::Draw) -> Self::Draw {
         draw.clone()
@@ -159,6 +169,8 @@ pub trait Task: Send + Sync + 'static {
     -> Terms;
 
     /// Scores `model` on validation data, if there is any, in bounded memory and with no replacements.
+    ///
+    /// Every rank calls it. They divide the work with [`Ranks::own`](crate::Ranks::own) and [`Ranks::merged`](crate::Ranks::merged).
     fn evaluate(&self, model: &Self::Model, context: &Context) -> Result<Option<Evaluation>, TrainError>;
 
     /// Writes a weights file that is enough to predict.

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::TrainError;
+use crate::{Ranks, TrainError};
 
 /// A stall must also last this many times as long as progress usually takes.
 const STALL_FACTOR: u32 = 50;
@@ -41,9 +41,30 @@ struct State {
 pub struct Watch {
     state: Arc<Mutex<State>>,
     stop: Arc<AtomicUsize>,
+    ranks: Ranks,
 }
 
 impl Watch {
+    /// For a job that is shared among `ranks`, each of which must start the same one.
+    pub fn among(ranks: Ranks) -> Self {
+        Self { ranks, ..Self::default() }
+    }
+
+    pub(crate) fn alone(&self) -> Self {
+        Self { ranks: Ranks::default(), ..self.clone() }
+    }
+
+    /// The processes that share the job.
+    pub fn ranks(&self) -> &Ranks {
+        &self.ranks
+    }
+
+    /// Says that the job waits for another rank's work, which is no stall of its own.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn excuse(&self) {
+        self.state().idle = Duration::ZERO;
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -30,7 +30,7 @@ pub struct Class {
 }
 
 /// The truth for each point of a cloud.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct PointLabels {
     /// A place in the dataset's classes, or [`IGNORED`].
     pub classes: Vec<u16>,

@@ -3,7 +3,7 @@
 use super::NO_INSTANCE;
 
 /// One predicted object.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Instance {
     /// A place in the dataset's classes.
     pub class: u16,
@@ -14,7 +14,7 @@ pub struct Instance {
 }
 
 /// The prediction for one cloud.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Segmentation {
     /// The class of each point.
     pub classes: Vec<u16>,

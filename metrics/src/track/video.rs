@@ -6,7 +6,7 @@ use surefoot_data::{Rect, Size};
 use super::boundary::{boundaries, f_measure};
 
 /// The figures of one video so far. No mask is kept.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Video {
     pub(super) objects: Vec<Vec<Frame>>,
     pub(super) size: Size,
@@ -14,7 +14,7 @@ pub struct Video {
 }
 
 /// One object in one frame, from the first that shows it on.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(super) struct Frame {
     pub j: f64,
     pub f: f64,

@@ -42,7 +42,7 @@ impl NormView<'_> {
 
     /// The running statistics, if they serve: a frozen norm keeps them, and a single pixel has none of its own.
     pub fn fixed_moments(&self, pixels: usize, pass: &Pass) -> Option<Moments> {
-        let is_fixed = !pass.is_training() || !self.gain.val().is_require_grad() || pixels < 2;
+        let is_fixed = pass.has_frozen_norms() || !self.gain.val().is_require_grad() || pixels < 2;
         is_fixed.then(|| Moments { mean: self.mean.val(), variance: self.variance.val() })
     }
 

@@ -12,7 +12,7 @@ use super::masks::{MaskNetwork, ScoreEncoder, learn};
 use super::overlap::IouNet;
 use super::{Kind, TrackerConfig};
 use crate::host;
-use crate::layers::{draw, fan_in, normal, uniform};
+use crate::layers::{draw, fan_in, normal};
 use crate::trunk::Trunk;
 
 /// DiMP's parts are `trunk`, `classifier` and `overlap`, and LWL's `trunk` and `masks`. RTS adds `classifier` and `scores`.
@@ -86,7 +86,8 @@ impl TrackerConfig {
                 "masks.weights.weight" => return None,
                 _ if parameter.shape.len() == 1 => return None,
                 _ if parameter.is_in("overlap") => normal(parameter, (2.0 / fan_in(parameter)).sqrt(), random),
-                _ if parameter.is_in("masks.decoder") => uniform(parameter, fan_in(parameter).sqrt().recip(), random),
+                // With less, its masks start out flat, which is a corner of the Lovász loss that training is slow to leave.
+_ if parameter.is_in("masks.decoder") => normal(parameter, (1.5 / fan_in(parameter)).sqrt(), random),
                 _ => normal(parameter, by_outputs(), random),
             })
         })

@@ -130,7 +130,7 @@ fn roots() -> impl Iterator<Item = PathBuf> {
 }
 
 /// Loads a library for good, after those beside it that it `needs`, and says from where. cudarc then finds it by name.
-fn load(name: &str, major: i32, needs: &[&str]) -> Option<String> {
+pub(super) fn load(name: &str, major: i32, needs: &[&str]) -> Option<String> {
     // SAFETY: NVIDIA's libraries are made to be loaded.
     let open = |path: &Path| unsafe { Library::new(path) }.map(std::mem::forget).is_ok();
     let file = if cfg!(windows) {

@@ -6,6 +6,7 @@ mod cublas;
 mod cudnn;
 pub mod graphs;
 pub mod install;
+pub mod nccl;
 mod queue;
 mod scratch;
 
@@ -51,16 +52,19 @@ impl Engines {
     }
 }
 
+/// Makes a `card` this thread's.
+fn enter(card: usize) -> Result<(), cudarc::driver::DriverError> {
+    // SAFETY: the device is the driver's own, and its primary context lives as long as the process.
+    unsafe { driver::ctx::set_current(driver::primary_ctx::retain(driver::device::get(card as i32)?)?) }
+}
+
 /// Opens a `card`, and starts the libraries on it while the caller builds its model, since both take a while.
 pub fn start(card: usize) -> Result<(), String> {
-    // SAFETY: the device is the driver's own, and its primary context lives as long as the process.
-    let enter =
-        move || unsafe { driver::ctx::set_current(driver::primary_ctx::retain(driver::device::get(card as i32)?)?) };
-    enter().map_err(|cause| {
+    enter(card).map_err(|cause| {
         format!("cuda:{card} cannot be opened ({:?}); see in `nvidia-smi` whether it is full or taken", cause.0)
     })?;
     // Whatever fails here fails again at the first convolution, and is reported there.
-    let warm_up = move || enter().is_ok() && Engines::all().entry(card).or_default().start().is_ok();
+    let warm_up = move || enter(card).is_ok() && Engines::all().entry(card).or_default().start().is_ok();
     let _ = std::thread::Builder::new().name("cuda".into()).spawn(warm_up);
     Ok(())
 }

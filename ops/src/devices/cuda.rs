@@ -15,7 +15,7 @@ pub(super) const BACKEND: Backend = Backend {
     describe: |device| card(device).map(|(index, card)| format!("cuda:{index} ({})", name(card))),
 };
 
-pub(super) fn card(device: &Device) -> Option<(usize, &'static Card)> {
+pub(crate) fn card(device: &Device) -> Option<(usize, &'static Card)> {
     let CubeDevice::Cuda(device) = cube_device(device)? else { return None };
     Some((device.index, Installation::get().cards.get(device.index)?))
 }
@@ -48,6 +48,7 @@ fn survey(kind: &str) -> Vec<Finding> {
         ("headers", &found.headers),
         ("cuBLAS", &found.cublas),
         ("cuDNN", &found.cudnn),
+        ("NCCL", &crate::cuda::nccl::find()),
     ];
     cards.chain(parts.map(|(part, outcome)| Finding::new(format!("{kind} {part}"), outcome.clone()))).collect()
 }

@@ -7,9 +7,18 @@ mod tch;
 #[cfg_attr(not(feature = "wgpu"), path = "absent.rs")]
 mod wgpu;
 
+#[cfg(not(feature = "cuda"))]
+mod no_nccl;
+
 use burn::tensor::Device;
+#[cfg(feature = "cuda")]
+pub(crate) use cuda::card as cuda_card;
+#[cfg(not(feature = "cuda"))]
+pub use no_nccl::Nccl;
 use serde::Serialize;
 
+#[cfg(feature = "cuda")]
+pub use crate::cuda::nccl::Nccl;
 use crate::{Precision, cpu};
 
 /// Which body of an op runs on a device.
@@ -81,7 +90,7 @@ pub fn open(name: &str) -> Result<Device, String> {
     let (kind, which) = name.split_once(':').map_or((&name[..], None), |(kind, which)| (kind, Some(which)));
     if which.is_some_and(|which| which.contains(',')) {
         return Err(format!(
-            "`{name}` names several devices, and this release trains on one; name one, as in {kind}:0"
+            "`{name}` names several devices, which only `train`, `resume` and `eval` can use; name one, as in {kind}:0"
         ));
     }
     match (kind, BACKENDS.iter().find(|(known, _)| *known == kind)) {
@@ -102,6 +111,49 @@ pub fn open(name: &str) -> Result<Device, String> {
         }
         _ => Err(format!("there is no device `{name}`; use auto, cpu, cuda, tch or wgpu")),
     }
+}
+
+fn listed(name: &str) -> (String, Vec<String>) {
+    let name = name.trim().to_lowercase();
+    let (kind, list) = name.split_once(':').unwrap_or((&name, ""));
+    (kind.to_owned(), list.split(',').map(str::trim).filter(|which| !which.is_empty()).map(str::to_owned).collect())
+}
+
+/// The number of cards in a list such as `cuda:0,1`, which must all differ.
+pub fn cards_in(name: &str) -> Result<usize, String> {
+    let (kind, list) = listed(name);
+    match kind == "cuda" && !list.is_empty() && (1..list.len()).all(|place| !list[..place].contains(&list[place])) {
+        true => Ok(list.len()),
+        false => Err(format!(
+            "`{name}` is not a list of different CUDA cards, such as cuda:0,1. Other devices are joined by mpirun"
+        )),
+    }
+}
+
+/// The device of the process at this `place` on its host. Processes take the devices of a list, or else all cards, in turn.
+pub fn nth(name: &str, place: usize) -> String {
+    let (kind, list) = listed(name);
+    #[cfg(feature = "cuda")]
+    if list.is_empty() && (kind == "cuda" || kind == "auto" && (cuda::BACKEND.has_gpu)()) {
+        let found = crate::cuda::install::Installation::get();
+        if found.obstacle().is_none() {
+            return format!("cuda:{}", place % found.cards.len());
+        }
+    }
+    if list.is_empty() { kind } else { format!("{kind}:{}", list[place % list.len()]) }
+}
+
+/// Gives this process its part of the cores that it may run on, which so many `processes` share. It must come before any op.
+pub fn share_cores(processes: usize) {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    if std::env::var_os("RAYON_NUM_THREADS").is_none() {
+        let _ = rayon::ThreadPoolBuilder::new().num_threads((cores / processes.max(1)).max(1)).build_global();
+    }
+}
+
+/// The threads of the CPU's kernels.
+pub fn threads() -> usize {
+    cpu::threads::count()
 }
 
 /// Every device and library, found or not.

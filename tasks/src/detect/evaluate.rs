@@ -7,13 +7,13 @@ use std::sync::Arc;
 use serde::Serialize;
 use surefoot_metrics::detection::{ClassScores, Evaluator, PROTOCOL, Scores};
 use surefoot_models::yolo::Thresholds;
-use surefoot_train::{Context, Evaluation, Metrics, SampleId, Skip, too_many_lost};
+use surefoot_train::{Context, Evaluation, Metrics, SampleId, too_many_lost};
 
 use super::corpus::{self, Corpus, Part};
 use super::detector::Prepared;
 use super::{Detector, inference, splits};
 use crate::family::DataSource;
-use crate::files::Fault;
+use crate::files::{Fault, judge_batches};
 use crate::provenance::Provenance;
 use crate::runner::weights_file;
 use crate::runs::{run_of, saved_recipe};
@@ -121,32 +121,21 @@ pub(super) fn score(
         .validation()
         .flat_map(|(source, part)| (0..part.split.len()).map(move |index| SampleId { source, index }));
     let ids: Vec<SampleId> = ids.take(if context.rehearsal { detector.batch() } else { usize::MAX }).collect();
-    let watch = &context.readers.watch;
-    watch.begin(if context.rehearsal { "rehearsing an evaluation" } else { "evaluating" }, ids.len() as u64);
-
     let (own, stretch) = (corpus.clone(), detector.stretch());
-    let batches = context.readers.prefetch(ids.chunks(detector.batch()).map(<[_]>::to_vec), move |ids, access| {
-        let read =
-            |id| (id, access.read(id, || own.load(id).map(|(picture, objects)| (stretch.apply(&picture), objects))));
-        ids.into_iter().map(read).collect::<Vec<_>>()
-    });
-    let (mut evaluator, mut unreadable, mut done) = (Evaluator::new(corpus.classes.len()), Vec::new(), 0);
-    for batch in batches {
-        let batch = batch?;
-        let readable: Vec<&Prepared> = batch.iter().filter_map(|(_, read)| Some(&read.as_ref().ok()?.0)).collect();
-        let mut detections = detector.run(&readable)?.into_iter();
-        done += batch.len() as u64;
-        for (id, read) in batch {
-            match read {
-                Ok((_, truth)) => evaluator.add(&truth, &detections.next().unwrap_or_default()),
-                Err(skip) => {
-                    evaluator.add(&corpus.objects(id).collect::<Vec<_>>(), &[]);
-                    unreadable.push((id, Skip::into_reason(skip)));
-                }
-            }
+    let read = move |id| own.load(id).map(|(picture, objects)| (stretch.apply(&picture), objects));
+    let detect = |items: Vec<(Prepared, Vec<_>)>| {
+        let detections = detector.run(&items.iter().map(|(prepared, _)| prepared).collect::<Vec<_>>())?;
+        Ok(items.into_iter().map(|(_, truth)| truth).zip(detections).collect())
+    };
+    let (mut evaluator, mut unreadable) = (Evaluator::new(corpus.classes.len()), Vec::new());
+    let job = (&context.readers, if context.rehearsal { "rehearsing an evaluation" } else { "evaluating" });
+    judge_batches((&ids, detector.batch()), read, job, detect, |id, result| match result {
+        Ok((truth, detections)) => evaluator.add(&truth, &detections),
+        Err(reason) => {
+            evaluator.add(&corpus.objects(id).collect::<Vec<_>>(), &[]);
+            unreadable.push((id, reason));
         }
-        watch.advance(done);
-    }
+    })?;
     if context.rehearsal {
         let samples = corpus.validation().map(|(_, part)| part.split.len()).sum();
         return match unreadable.first().filter(|_| too_many_lost(unreadable.len(), samples)) {

@@ -11,7 +11,7 @@ use super::SweepDetector;
 use super::corpus::{self, Corpus, Part};
 use super::detector::prepare;
 use super::inference::{self, Misfits};
-use crate::files::read_each;
+use crate::files::judge_each;
 use crate::reports::Judged;
 use crate::{Error, Recipe, Report, Watch};
 
@@ -36,11 +36,12 @@ fn judge(
     let (own, config, mut misfits) = (corpus.clone(), detector.model().config().clone(), Misfits::default());
     let truth = |id: SampleId| corpus.parts[id.source].frames.truth(id.index);
     let read = move |id| own.load(id).map(|sweep| prepare(&config, &sweep.points));
-    let lost = read_each(ids, read, &context.readers, "evaluating", |id, batch| {
+    let detect = |id, batch| {
         misfits.note(&batch, corpus.name(id));
-        evaluator.add(&truth(id), &detector.run(&batch)?);
-        Ok(Ok(()))
-    })?;
+        Ok(Ok(detector.run(&batch)?))
+    };
+    let lost =
+        judge_each(ids, read, (&context.readers, "evaluating"), detect, |id, found| evaluator.add(&truth(id), &found))?;
     misfits.warn(detector.model().config());
     lost.iter().for_each(|(id, _)| evaluator.add(&truth(*id), &[]));
     Ok(lost)

@@ -12,7 +12,7 @@ use surefoot_ops::Pass;
 use surefoot_train::{Context, SampleId};
 
 use super::corpus::{clouds, thinned};
-use crate::files::read_each;
+use crate::files::judge_each;
 use crate::lidar::corpus::{Corpus, to_score};
 use crate::reports::Judged;
 use crate::runner::weights_file;
@@ -61,12 +61,14 @@ fn count(
                 .map(|frame| Views::new(&[frame], &config, false, random))
         })
     };
-    let unreadable = read_each(ids, read, &context.readers, "evaluating", |_, views| {
+    let judge = |_, views| {
         let Some(views) = views else { return Ok(Err("it has no point within `model.trunk.range`".into())) };
-        let [matched, points] = model.matches(&views, &mut Pass::inference(context.precision), &context.device)?;
-        scores = Matches { matched: scores.matched + matched, points: scores.points + points };
-        Ok(Ok(()))
-    })?;
+        Ok(Ok(model.matches(&views, &mut Pass::inference(context.precision), &context.device)?))
+    };
+    let unreadable =
+        judge_each(ids, read, (&context.readers, "evaluating"), judge, |_, [matched, points]: [usize; 2]| {
+            scores = Matches { matched: scores.matched + matched, points: scores.points + points };
+        })?;
     Ok((scores, unreadable))
 }
 

@@ -11,6 +11,7 @@ use surefoot_train::{Context, SampleId};
 use super::corpus::Corpus;
 use super::{Embedder, Settings};
 use crate::bench::Predictor;
+use crate::files::judge_batches;
 use crate::runs::{run_of, saved_recipe};
 use crate::{Error, Family, Recipe, Watch};
 
@@ -68,28 +69,19 @@ pub fn embed(
     load: impl Fn(SampleId) -> Result<Picture, PictureError> + Send + Sync + 'static,
     (context, activity): (&Context, &str),
 ) -> Result<Embedded, Error> {
-    let (watch, size) = (&context.readers.watch, embedder.size);
-    watch.begin(activity, ids.len() as u64);
-    let batches = context.readers.prefetch(ids.chunks(embedder.batch()).map(<[_]>::to_vec), move |ids, access| {
-        ids.into_iter()
-            .map(|id| (id, access.read(id, || load(id).map(|picture| stretch(&picture, size)))))
-            .collect::<Vec<_>>()
-    });
-    let mut embedded = Embedded { rows: Vec::with_capacity(ids.len() * embedder.width()), ..Embedded::default() };
-    for batch in batches {
-        let mut pictures = Vec::new();
-        for (id, read) in batch? {
-            match read {
-                Ok(picture) => {
-                    pictures.push(picture);
-                    embedded.read.push(id);
-                }
-                Err(skip) => embedded.lost.push((id, skip.into_reason())),
+    let (size, width) = (embedder.size, embedder.width());
+    let read = move |id| load(id).map(|picture| stretch(&picture, size));
+    let run = |pictures: Vec<Picture>| Ok(embedder.run(&pictures)?.chunks(width).map(<[_]>::to_vec).collect());
+    let mut embedded = Embedded { rows: Vec::with_capacity(ids.len() * width), ..Embedded::default() };
+    judge_batches((ids, embedder.batch()), read, (&context.readers, activity), run, |id, row: Result<Vec<f32>, _>| {
+        match row {
+            Ok(row) => {
+                embedded.rows.extend(row);
+                embedded.read.push(id);
             }
+            Err(reason) => embedded.lost.push((id, reason)),
         }
-        embedded.rows.extend(embedder.run(&pictures)?);
-        watch.advance((embedded.read.len() + embedded.lost.len()) as u64);
-    }
+    })?;
     Ok(embedded)
 }
 

@@ -191,6 +191,15 @@ impl Task for ReidTask {
         (loss.triplet + loss.oim + loss.centre == 0.0).then_some(2)
     }
 
+    fn group(&self, draw: &Draw) -> Option<u64> {
+        self.split_unit().is_none().then(|| self.corpus.labels[draw.image].into())
+    }
+
+    /// A triplet needs two people.
+    fn least_share(&self) -> usize {
+        if self.config.loss.triplet > 0.0 { 2 * self.instances } else { 2 }
+    }
+
     fn model(&self, seed: u64, device: &Device) -> Reid {
         self.config.init(seed, device)
     }

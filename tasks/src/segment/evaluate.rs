@@ -11,7 +11,7 @@ use surefoot_train::{Context, SampleId};
 use super::corpus::{self, Corpus, Part};
 use super::survey::Survey;
 use super::{Segmenter, inference};
-use crate::files::read_each;
+use crate::files::{judge_each, read_each};
 use crate::provenance::Provenance;
 use crate::reports::Judged;
 use crate::runs::run_of;
@@ -28,14 +28,12 @@ pub fn score(
     context: &Context,
 ) -> Result<Judged<Scores>, Error> {
     let (own, mut evaluator) = (corpus.clone(), Evaluator::new(segmenter.classes(), options));
-    let unreadable = read_each(
+    let unreadable = judge_each(
         ids,
         move |id| own.load(id),
-        &context.readers,
-        "evaluating",
-        |_, loaded| {
-            Ok(inference::segment(segmenter, &loaded.cloud)?.map(|predicted| evaluator.add(&loaded.labels, &predicted)))
-        },
+        (&context.readers, "evaluating"),
+        |_, loaded| Ok(inference::segment(segmenter, &loaded.cloud)?.map(|predicted| (loaded.labels, predicted))),
+        |_, (labels, predicted)| evaluator.add(&labels, &predicted),
     )?;
     let scores = evaluator.finish().map_err(|cause| match unreadable.first() {
         Some((id, reason)) => Error::Failed(format!("nothing can be scored, as with {}: {reason}", corpus.name(*id))),

@@ -50,7 +50,11 @@ fn metrics(scores: &Scores) -> Metrics {
 }
 
 /// What is kept of one video while it is followed.
+#[derive(Serialize, serde::Deserialize)]
 struct Record {
+    /// Why a part of it could not be tracked.
+    fault: Option<String>,
+    seconds: f64,
     /// Each object's true and predicted boxes.
     boxes: Vec<[Vec<Option<Rect>>; 2]>,
     masks: Option<Video>,
@@ -58,7 +62,8 @@ struct Record {
 }
 
 impl Record {
-    fn add(&mut self, Step { truth, seen, .. }: &Step) {
+    fn add(&mut self, Step { truth, seen, seconds, .. }: &Step) {
+        self.seconds += seconds;
         let tracks = seen.map(|(_, tracks)| tracks);
         for (object, [true_boxes, predicted]) in self.boxes.iter_mut().enumerate() {
             true_boxes.push(truth.rects.get(object).copied().flatten());
@@ -92,21 +97,29 @@ pub fn score(
     mut visit: impl FnMut(&Sequence, &Step) -> Result<(), Error>,
 ) -> Result<Judged<TrackScores>, Error> {
     let (protocol, watch) = (Protocol::from(corpus.parts[ids[0].source].dataset.layout), &context.readers.watch);
-    let (mut evaluator, mut per_video, mut unreadable, mut done, mut seconds) =
-        (Evaluator::new(protocol), Vec::new(), Vec::new(), 0, 0.0);
-    watch.begin("evaluating", ids.iter().map(|id| corpus.sequence(*id).len().min(frames) as u64).sum());
-    for id in ids {
-        let (sequence, mut alone) = (corpus.sequence(*id), Evaluator::new(protocol));
-        let masks = (tracker.makes_masks() && has_true_masks(corpus, *id)).then(|| evaluator.video(sequence.objects()));
-        let mut record =
-            Record { boxes: vec![Default::default(); sequence.objects()], masks, size: Size::new(u32::MAX, u32::MAX) };
+    let (length, ranks, mut done) = (|id: &SampleId| corpus.sequence(*id).len().min(frames), watch.ranks(), 0);
+    watch.begin("evaluating", ranks.own(ids).map(length).sum::<usize>() as u64);
+    let records = ranks.own(ids).map(|id| {
+        let sequence = corpus.sequence(*id);
+        let masks = (tracker.makes_masks() && has_true_masks(corpus, *id))
+            .then(|| Evaluator::new(protocol).video(sequence.objects()));
+        let (boxes, size) = (vec![Default::default(); sequence.objects()], Size::new(u32::MAX, u32::MAX));
+        let mut record = Record { boxes, masks, size, fault: None, seconds: 0.0 };
         let fault = follow(tracker, corpus, *id, frames, &context.readers, |step| {
-            (done, seconds) = (done + 1, seconds + step.seconds);
+            done += 1;
             watch.advance(done);
             record.add(&step);
             visit(sequence, &step)
         })?;
-        unreadable.extend(fault.map(|reason| (*id, reason)));
+        Ok(Record { fault, ..record })
+    });
+    let (mut evaluator, mut per_video, mut unreadable, mut seconds) =
+        (Evaluator::new(protocol), Vec::new(), Vec::new(), 0.0);
+    // Videos differ in length, so ranks wait for each other only at the end.
+    for (id, record) in ids.iter().zip(ranks.merged(records, [ids.len(); 2], watch)) {
+        let (record, sequence, mut alone) = (record?, corpus.sequence(*id), Evaluator::new(protocol));
+        seconds += record.seconds;
+        unreadable.extend(record.fault.clone().map(|reason| (*id, reason)));
         [&mut evaluator, &mut alone].into_iter().for_each(|evaluator| record.enter(evaluator));
         let metrics = alone.finish().map(|scores| metrics(&scores)).unwrap_or_default();
         per_video.push(VideoScores { name: sequence.name.clone(), frames: sequence.len().min(frames), metrics });
@@ -115,7 +128,10 @@ pub fn score(
         Some((id, reason)) => Error::Failed(format!("nothing can be scored, as with {}: {reason}", corpus.name(*id))),
         None => Error::Failed(cause.to_string()),
     })?;
-    let (metrics, scores) = (metrics(&all), TrackScores { all, per_video, frames_per_second: done as f64 / seconds });
+    let (metrics, scores) = (
+        metrics(&all),
+        TrackScores { all, per_video, frames_per_second: ids.iter().map(length).sum::<usize>() as f64 / seconds },
+    );
     Ok(Judged { metrics, protocol: protocol.to_string(), scores, unreadable })
 }
 
@@ -171,7 +187,7 @@ pub fn evaluate(
     let judged = score(&mut tracker, &corpus, &ids, usize::MAX, &context, |sequence, step| {
         outputs.iter_mut().try_for_each(|outputs| outputs.add(sequence, step))
     })?;
-    if let Some(out) = out {
+    if let Some(out) = out.filter(|_| watch.ranks().leads()) {
         files::write_whole(&out.join("success.svg"), |writer| {
             writer.write_all(success_plot(&judged.scores.all).as_bytes())
         })?;

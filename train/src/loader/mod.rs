@@ -13,6 +13,7 @@ use burn::data::dataset::DatasetError;
 use burn::tensor::Device;
 pub use prefetch::{Prefetch, Readers};
 
+use crate::ranks::share;
 use crate::{Epoch, SampleId, Task, TrainError};
 
 /// How many other draws are tried in place of one that fails.
@@ -48,12 +49,22 @@ pub struct Loader<T: Task> {
     /// The batches of each epoch that `iter` gives.
     window: Range<usize>,
     next_epoch: AtomicU64,
+    /// Samples in a row that go to one rank, unless the task has groups of its own.
+    pub(crate) piece: usize,
 }
 
 impl<T: Task> Loader<T> {
     /// For a run of `length` batches in all.
     pub fn new(task: Arc<T>, readers: Readers, seed: u64, length: u64) -> Self {
-        Self { window: 0..task.batches_per_epoch(), task, readers, seed, length, next_epoch: AtomicU64::new(0) }
+        Self {
+            window: 0..task.batches_per_epoch(),
+            task,
+            readers,
+            seed,
+            length,
+            next_epoch: AtomicU64::new(0),
+            piece: 1,
+        }
     }
 
     /// The batches with these numbers, which count on from epoch to epoch.
@@ -64,13 +75,17 @@ impl<T: Task> Loader<T> {
         })
     }
 
-    /// The draws of the batches with these numbers.
+    /// This rank's draws of the batches with these numbers.
     pub(crate) fn plan(&self, numbers: Range<u64>) -> impl Iterator<Item = Vec<T::Draw>> {
         let per_epoch = self.task.batches_per_epoch() as u64;
         let plans = (numbers.start / per_epoch..).flat_map(move |index| {
             self.task.plan(Epoch { seed: self.seed, index, progress: (index * per_epoch) as f64 / self.length as f64 })
         });
-        plans.skip((numbers.start % per_epoch) as usize).take(numbers.count())
+        let ranks = self.readers.watch.ranks();
+        let group = |place: usize, draw: &T::Draw| self.task.group(draw).unwrap_or((place / self.piece) as u64);
+        let own =
+            move |draws| if ranks.count() > 1 { share(draws, group, [ranks.index(), ranks.count()]) } else { draws };
+        plans.skip((numbers.start % per_epoch) as usize).take(numbers.count()).map(own)
     }
 
     /// The batches of `plan`, each in pieces of up to `at_once` samples.

@@ -39,7 +39,7 @@ impl Readers {
     /// With the `runtime`'s workers, by default one for every two cores. Its stall deadline is given to `watch`.
     pub fn new(runtime: &Runtime, watch: &Watch) -> Self {
         watch.set_deadline(Duration::from_secs_f64(runtime.stall_deadline));
-        let workers = runtime.workers.or((cores() / 2).min(16)).max(1);
+        let workers = runtime.workers.or((devices::threads() / 2).min(16)).max(1);
         let (deadline, (quarantine, stuck)) = (Duration::from_secs_f64(runtime.read_deadline), Default::default());
         Self { watch: watch.clone(), workers, ahead: workers + 1, deadline, quarantine, stuck }
     }
@@ -47,8 +47,11 @@ impl Readers {
     /// For a job on `device`. A GPU leaves the host's cores free, so by default they all read but one.
     pub fn beside(device: &Device, runtime: &Runtime, watch: &Watch) -> Self {
         let readers = Self::new(runtime, watch);
-        let workers =
-            if devices::is_host(device) { readers.workers } else { runtime.workers.or((cores() - 1).min(32)).max(1) };
+        let workers = if devices::is_host(device) {
+            readers.workers
+        } else {
+            runtime.workers.or((devices::threads() - 1).min(32)).max(1)
+        };
         Self { workers, ahead: workers + 1, ..readers }
     }
 
@@ -57,9 +60,14 @@ impl Readers {
         lock(&self.quarantine).extend(samples.iter().map(|id| (*id, reason.to_owned())));
     }
 
+    /// For work that each rank does whole.
+    pub fn alone(&self) -> Self {
+        Self { watch: self.watch.alone(), ..self.clone() }
+    }
+
     /// For jobs that only read, and keep little of it.
     pub fn on_all_cores(self) -> Self {
-        let workers = self.workers.max(cores());
+        let workers = self.workers.max(devices::threads());
         Self { workers, ahead: 16 * workers, ..self }
     }
 
@@ -75,10 +83,6 @@ impl Readers {
         let shared = Arc::new(Shared { board, changed: Condvar::new(), work: Box::new(work) });
         Prefetch { readers: self.clone(), jobs: Box::new(jobs), shared, workers: Vec::new(), issued: 0, taken: 0 }
     }
-}
-
-fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 struct Running<J> {

@@ -79,7 +79,7 @@ impl<T: Task> Session<T> {
     /// Records in the run's log that batches are split, if they are.
     pub fn log_split(&mut self) -> Result<(), TrainError> {
         match self.at_once {
-            usize::MAX => Ok(()),
+            at_once if at_once == self.config.piece.or(usize::MAX) => Ok(()),
             samples_at_once => {
                 self.journal.folder.log(&Event::Split { step: self.journal.position.step, samples_at_once })
             }
@@ -95,7 +95,10 @@ impl<T: Task> Session<T> {
         let mut loaded = loader.pieces(batches.iter().cloned(), self.at_once);
         let pieces =
             batches.iter().map(|_| Ok(loaded.next().transpose()?.and_then(|loaded| loaded.batch).unwrap_or_default()));
-        let outcome = self.stepper.step(trainee, pieces, f64::NAN).and_then(|figures| Ok(figures.values.finish()?));
+        let outcome = self
+            .stepper
+            .step(trainee, pieces, f64::NAN, &Default::default())
+            .and_then(|figures| Ok(figures.values.finish()?));
         match outcome {
             Ok(_) => Ok(true),
             Err(StepError::OutOfMemory) => Ok(false),

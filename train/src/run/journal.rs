@@ -81,6 +81,9 @@ impl<T: Task> Journal<T> {
             }
             self.watch.advance(done);
         }
+        let leaders =
+            self.watch.ranks().hear_leader(Some((self.position.clone(), self.summary.clone())), &self.watch)?;
+        (self.position, self.summary) = leaders.unwrap_or_default();
         self.check_losses(true)
     }
 

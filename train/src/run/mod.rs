@@ -3,6 +3,7 @@
 mod fitting;
 mod journal;
 mod meter;
+mod reduction;
 mod session;
 mod setup;
 mod stepper;
@@ -41,14 +42,17 @@ impl<T: Task> Training<T> {
     /// `Ok` means that every step is done and the weights are saved. After [`TrainError::Stopped`] or
     /// [`TrainError::Failed`] the same call resumes.
     pub fn run(self) -> Result<Summary, TrainError> {
+        let watch = self.watch.clone();
+        watch.ranks().conclude(self.run_own_part(), &watch)
+    }
+
+    fn run_own_part(self) -> Result<Summary, TrainError> {
         self.config.validate().and_then(|()| self.runtime.validate()).map_err(TrainError::Refused)?;
         let total = self.config.total_steps(self.task.batches_per_epoch());
         let has_weights = [RunFolder::LAST, RunFolder::BEST].iter().all(|name| self.folder.path().join(name).exists());
-        if let Some(summary) = self
-            .folder
-            .summary()
-            .filter(|summary| summary.status == Status::Finished && summary.step == total && has_weights)
-        {
+        let is_finished =
+            |summary: &Summary| summary.status == Status::Finished && summary.step == total && has_weights;
+        if let Some(summary) = self.watch.ranks().hear_leader(self.folder.summary().filter(is_finished), &self.watch)? {
             tracing::info!("{} is already finished, at step {total}", self.folder.path().display());
             return Ok(summary);
         }

@@ -1,5 +1,6 @@
 //! The training loop.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
@@ -7,6 +8,7 @@ use std::time::{Duration, Instant};
 use surefoot_ops::{Control, Readback, parameters};
 
 use super::journal::Journal;
+use super::reduction::News;
 use super::stepper::{Figures, StepError, Stepper};
 use crate::adapter::Trainee;
 use crate::error::panic_text;
@@ -59,7 +61,9 @@ impl<T: Task> Session<T> {
     pub fn run(&mut self, trainee: &mut Trainee<T>, loader: &Loader<T>) -> Result<Summary, TrainError> {
         let mut progress = Progress { unread: None, saved: (None, Instant::now()), published: None };
         let outcome = catch_unwind(AssertUnwindSafe(|| self.train(trainee, loader, &mut progress)));
-        let mut outcome = outcome.unwrap_or_else(|panic| Err(TrainError::Failed(panic_text(&*panic))));
+        let outcome = outcome.unwrap_or_else(|panic| Err(TrainError::Failed(panic_text(&*panic))));
+        let watch = &self.context.readers.watch;
+        let mut outcome = watch.ranks().conclude(outcome, watch);
         // After a panic inside a commit the state is neither the old one nor the new, and must not be saved.
         if trainee.is_whole() {
             let settled = self.settle(progress.unread.take());
@@ -109,8 +113,13 @@ impl<T: Task> Session<T> {
             if stage.replace(self.timetable.stage(done)) != stage {
                 self.enter_stage(trainee, done)?;
             }
-            let receipt = match self.step(trainee, &mut batches) {
+            let news =
+                RefCell::new(News { is_save_due: progress.saved.1.elapsed() > CHECKPOINT_INTERVAL, ..News::default() });
+            let receipt = match self.step(trainee, &mut batches, &news) {
                 Ok(receipt) => receipt,
+                Err(StepError::Other(error)) if self.context.readers.watch.ranks().is_joined() => {
+                    return Err(error.after(&format!("at step {}", done + 1)));
+                }
                 Err(StepError::Other(error)) => return Err(error),
                 Err(StepError::OutOfMemory) => {
                     self.settle(progress.unread.take())?;
@@ -122,10 +131,13 @@ impl<T: Task> Session<T> {
             };
             let receipt = Receipt { seconds: started.elapsed().as_secs_f64(), ..receipt };
             self.settle(progress.unread.replace(receipt))?;
+            let News { samples, lost, is_save_due } = news.into_inner();
+            self.journal.position.ledger.count_read(&samples);
+            self.journal.lose(&lost)?;
 
             let due = match self.runtime.checkpoint_every {
                 Auto::Given(steps) => (done + 1).is_multiple_of(steps),
-                Auto::Auto => progress.saved.1.elapsed() > CHECKPOINT_INTERVAL,
+                Auto::Auto => is_save_due,
             };
             if due {
                 self.settle(progress.unread.take())?;
@@ -145,20 +157,21 @@ impl<T: Task> Session<T> {
         &mut self,
         trainee: &mut Trainee<T>,
         batches: &mut impl Iterator<Item = Result<Loaded<Pieces<T::Batch>>, TrainError>>,
+        news: &RefCell<News>,
     ) -> Result<Receipt, StepError> {
-        let (done, mut samples, mut data_wait) = (self.journal.position.step, Vec::new(), 0.0);
+        let (done, mut data_wait) = (self.journal.position.step, 0.0);
         let next = |_| {
             let waiting = Instant::now();
             let Some(loaded) = batches.next().transpose()? else { return Ok(Vec::new()) };
             data_wait += waiting.elapsed().as_secs_f64();
-            self.journal.position.ledger.count_read(&loaded.samples);
-            self.journal.lose(&loaded.lost)?;
-            samples.extend(loaded.samples);
+            news.borrow_mut().lost.extend(loaded.lost);
+            news.borrow_mut().samples.extend(loaded.samples);
             Ok(loaded.batch.unwrap_or_default())
         };
         let lr = self.timetable.rate(done);
         let Figures { names, values: figures } =
-            self.stepper.step(trainee, (0..self.config.accumulate).map(next), lr)?;
+            self.stepper.step(trainee, (0..self.config.accumulate).map(next), lr, news)?;
+        let samples = news.borrow().samples.clone();
         self.journal.position.step += 1;
         let record = StepRecord {
             step: done + 1,
@@ -229,7 +242,9 @@ impl<T: Task> Session<T> {
 
     /// Writes the last weights, and the same as the best if they are, or if there is no score to choose by.
     fn publish(&mut self, trainee: &Trainee<T>, progress: &mut Progress, is_best: bool) -> Result<(), TrainError> {
-        if progress.published.replace(self.journal.position.step) == progress.published {
+        if !self.journal.folder.is_written()
+            || progress.published.replace(self.journal.position.step) == progress.published
+        {
             return Ok(());
         }
         self.context.readers.watch.begin("saving weights", 0);

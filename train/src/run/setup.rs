@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use burn::module::Module;
+use burn::tensor::Tensor;
 use surefoot_ops::devices;
 use surefoot_ops::parameters::{self, Parameter};
 
@@ -14,7 +15,7 @@ use crate::adapter::{Setting, Trainee};
 use crate::checkpoint::{Checkpoint, Position};
 use crate::optimiser::Optimiser;
 use crate::schedule::Timetable;
-use crate::{Context, Loader, Readers, SampleId, Skip, Status, Task, TrainConfig, TrainError, memory};
+use crate::{Auto, Context, Loader, Readers, SampleId, Skip, Status, Task, TrainConfig, TrainError, Watch, memory};
 
 type Prepared<T> = (Session<T>, Trainee<T>, Loader<T>);
 
@@ -44,22 +45,30 @@ pub fn prepare<T: Task>(training: Training<T>, total: u64) -> Result<Prepared<T>
         &device,
     )?;
 
+    check_ranks(&*task, &config, &parameters, &watch)?;
+
     watch.begin("loading weights", 0);
-    let checkpoint = Checkpoint::newest(&journal.folder)?;
+    let checkpoint = if watch.ranks().leads() { Checkpoint::newest(&journal.folder)? } else { None };
     let resumed = checkpoint.is_some();
-    let (model, optimiser, position) = match checkpoint {
+    let (mut model, mut optimiser, position) = match checkpoint {
         Some(checkpoint) => {
             let mut optimiser = Optimiser::new(&config.optimiser, &model, &device);
             let (model, position) = checkpoint.restore(model, &mut optimiser, &device)?;
             (model, optimiser, position)
         }
         None => {
-            let (model, loaded) = task.pretrained(model)?;
-            check_parts(&config, &parameters, &loaded)?;
+            let (model, loaded) = if watch.ranks().leads() { task.pretrained(model)? } else { (model, Vec::new()) };
+            if watch.ranks().leads() {
+                check_parts(&config, &parameters, &loaded)?;
+            }
             let optimiser = Optimiser::new(&config.optimiser, &model, &device);
             (model, optimiser, Position { planned: total, ..Position::default() })
         }
     };
+    let position = watch.ranks().hear_leader(Some(position), &watch)?.unwrap_or_default();
+    if watch.ranks().is_joined() {
+        model = take_from_leader(model, &mut optimiser, &watch)?;
+    }
     if position.step > total {
         return Err(TrainError::Refused(format!(
             "the run has done {} steps already; ask for more, not {total}",
@@ -86,19 +95,21 @@ pub fn prepare<T: Task>(training: Training<T>, total: u64) -> Result<Prepared<T>
     if runtime.evaluate {
         task.evaluate(&optimiser.published(&model), &context)?;
     }
-    let loader = Loader::new(task.clone(), context.readers.clone(), config.seed, total * config.accumulate as u64);
+    let mut loader = Loader::new(task.clone(), context.readers.clone(), config.seed, total * config.accumulate as u64);
+    loader.piece = config.piece.or(1);
     let mut session = Session {
-        stepper: Stepper::new(optimiser, runtime.graphs),
+        stepper: Stepper::new(optimiser, runtime.graphs && !watch.ranks().is_joined(), &watch),
         trainable: parameters.iter().map(|parameter| parameter.trainable).collect(),
         context: Context { rehearsal: false, ..context },
-        at_once: usize::MAX,
+        at_once: config.piece.or(usize::MAX),
         stage: None,
         config,
         runtime,
         timetable,
         journal,
     };
-    let mut trainee = Trainee::new(model, Setting { task, device, precision, stage: 0 });
+    let mut trainee =
+        Trainee::new(model, Setting { task, device, precision, stage: 0, frozen_norms: session.config.frozen_norms });
     // The host's memory was reckoned above, and on the CPU a rehearsal would cost a whole step.
     if !devices::is_host(&trainee.setting.device) && session.journal.position.step < total {
         session.rehearse(&mut trainee, &loader)?;
@@ -106,6 +117,54 @@ pub fn prepare<T: Task>(training: Training<T>, total: u64) -> Result<Prepared<T>
     session.journal.open(&papers, resumed)?;
     session.log_split()?;
     Ok((session, trainee, loader))
+}
+
+/// Refuses ranks that do not have the same job, and a batch that is too small to divide or may not be cut.
+fn check_ranks(
+    task: &impl Task,
+    config: &TrainConfig,
+    parameters: &[Parameter],
+    watch: &Watch,
+) -> Result<(), TrainError> {
+    let (count, batch) = (watch.ranks().count(), config.batch);
+    let sizes = task
+        .sources()
+        .iter()
+        .map(|source| source.samples)
+        .chain(parameters.iter().map(Parameter::count))
+        .collect::<Vec<_>>();
+    let jobs = watch.ranks().gather((format!("{config:?}"), sizes), watch)?;
+    if let Some(rank) = jobs.iter().position(|job| *job != jobs[0]) {
+        return Err(TrainError::Refused(format!(
+            "rank {rank} has other settings or samples than rank 0. Give every machine the same recipe and a whole copy of the data"
+        )));
+    }
+    let least = count * task.least_share().max(config.piece.or(1));
+    if count > 1 && batch < least {
+        return Err(TrainError::Refused(format!(
+            "a batch of {batch} is too small for {count} ranks. --batch is over all ranks; raise it to {least} or more"
+        )));
+    }
+    match (config.piece, task.split_unit()) {
+        (Auto::Given(piece), unit) if unit.is_none_or(|unit| !piece.is_multiple_of(unit)) => {
+            Err(TrainError::Refused(format!(
+                "this loss cannot be worked out on pieces of {piece}; set `train.piece` to \"auto\"{}",
+                unit.map(|unit| format!(", or to a multiple of {unit}")).unwrap_or_default()
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Gives every rank the weights and the optimiser of rank 0, which alone has read them.
+fn take_from_leader<M: Module>(model: M, optimiser: &mut Optimiser, watch: &Watch) -> Result<M, TrainError> {
+    let own = |values: Tensor<1>| if watch.ranks().leads() { values } else { values.zeros_like() };
+    // One at a time, since each is then updated in place.
+    let spread = |values: Tensor<1>| watch.ranks().sum(own(values), watch);
+    watch.ranks().in_step(|| {
+        optimiser.change_state(|all| all.into_iter().map(spread).collect())?;
+        parameters::try_map(model, |_, values| spread(values))
+    })
 }
 
 /// Refuses a source in which nothing can be read, as when its images are in another place than its labels say.

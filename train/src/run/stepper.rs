@@ -1,16 +1,18 @@
 //! One step on the device: forward and backward over its batches, and then the commit.
 
 use std::any::Any;
+use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use burn::tensor::{Tensor, TensorData};
-use surefoot_ops::{Arrays, Control, DeviceError, Readback, Replays, ensure_queued};
+use surefoot_ops::{Arrays, Control, DeviceError, Readback, Replays, ensure_queued, parameters};
 
+use super::reduction::{News, reduce};
 use crate::adapter::Trainee;
 use crate::error::panic_text;
 use crate::loader::Pieces;
 use crate::optimiser::{Changes, Optimiser};
-use crate::{Task, TrainError};
+use crate::{Task, TrainError, Watch};
 
 pub enum StepError {
     /// Nothing was changed, and the step may fit in smaller pieces.
@@ -45,6 +47,7 @@ pub struct Stepper {
     pub replays: Option<Replays>,
     /// The loss terms of the latest step that was not a replay.
     names: Vec<&'static str>,
+    watch: Watch,
 }
 
 /// `value` as an `Other`, if that is what it is.
@@ -57,17 +60,21 @@ fn recast<Given: Any, Other: Any>(value: Given) -> Result<Other, Given> {
 }
 
 impl Stepper {
-    pub fn new(optimiser: Optimiser, replayed: bool) -> Self {
-        Self { optimiser, replays: replayed.then(Replays::default), names: Vec::new() }
+    pub fn new(optimiser: Optimiser, replayed: bool, watch: &Watch) -> Self {
+        Self { optimiser, replays: replayed.then(Replays::default), names: Vec::new(), watch: watch.clone() }
     }
 
-    /// A step over `batches` at this learning `rate`. A rate that is not a number makes it a trial, which commits nothing.
+    /// A step over `batches` at this learning `rate`, with the `news` that they leave. Among ranks it becomes that of all.
+    ///
+    /// A rate that is not a number makes it a trial of this rank's own, which commits nothing.
     pub fn step<T: Task>(
         &mut self,
         trainee: &mut Trainee<T>,
         batches: impl ExactSizeIterator<Item = Result<Pieces<T::Batch>, TrainError>>,
         rate: f64,
+        news: &RefCell<News>,
     ) -> Result<Figures, StepError> {
+        let is_shared = self.watch.ranks().is_joined() && !rate.is_nan();
         let (is_alone, rate, mut changes) = (batches.len() == 1, TensorData::from([rate as f32]), Changes::default());
         for pieces in batches {
             let pieces = pieces?;
@@ -83,8 +90,15 @@ impl Stepper {
                 accumulate(trainee, batch, share, &mut changes)?;
             }
         }
+        if is_shared {
+            reduce(&mut changes, &mut news.borrow_mut(), parameters::list(trainee.model()), &self.watch)?;
+        }
         let (names, rate) = (changes.names(), Tensor::from_data(rate, &trainee.setting.device));
-        Ok(Figures { names, values: Readback::start(commit(&mut self.optimiser, trainee, changes, rate)?) })
+        match commit(&mut self.optimiser, trainee, changes, rate) {
+            // The others have gone on, so this rank cannot try again.
+            Err(cause) if is_shared => Err(TrainError::from(cause).into()),
+            values => Ok(Figures { names, values: Readback::start(values?) }),
+        }
     }
 
     /// The whole step as one graph.

@@ -200,6 +200,8 @@ pub fn config(steps: u64) -> TrainConfig {
         steps: Auto::Given(steps),
         batch: BATCH,
         accumulate: 1,
+        piece: Auto::Auto,
+        frozen_norms: false,
         evaluations: 1,
         stages: Vec::new(),
         optimiser,
