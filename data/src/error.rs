@@ -17,8 +17,9 @@ pub enum DataError {
     #[error(
         "{}: no detection dataset recognised. Known layouts: Pascal VOC (an xml file per image, in Annotations/ or \
          beside it), COCO (a json file with images, annotations and categories), YOLO (a txt file per image, in \
-         labels/ or beside it, with data.yaml, classes.txt or obj.data). Give the folder that holds both the \
-         images and the labels, and unpack archives first",
+         labels/ or beside it, with data.yaml, classes.txt or obj.data), labelme (a json file per image), CVAT for \
+         images (annotations.xml). Give the folder that holds both the images and the labels, and unpack archives \
+         first",
         .0.display()
     )]
     UnknownFormat(PathBuf),
@@ -149,6 +150,14 @@ pub enum DataError {
         /// The value.
         value: f64,
     },
+
+    /// The only copies of the images are inside labelme's files.
+    #[error(
+        "{}: the images are only inside the json files (`imageData`); put each image file beside its json file, or \
+         give the folder that holds both",
+        .0.display()
+    )]
+    EmbeddedImages(PathBuf),
 
     /// Too many images have no label file.
     #[error(
@@ -309,6 +318,8 @@ pub enum Position {
     Line(u32),
     /// An index into COCO's `annotations`, counted from 0. Their ids are not always unique.
     Annotation(u32),
+    /// An index into labelme's `shapes`, counted from 0.
+    Shape(u32),
 }
 
 impl Origin {
@@ -331,6 +342,7 @@ impl fmt::Display for Origin {
         match self.position {
             Some(Position::Line(line)) => write!(f, ", line {line}"),
             Some(Position::Annotation(index)) => write!(f, ", annotations[{index}]"),
+            Some(Position::Shape(index)) => write!(f, ", shapes[{index}]"),
             None => Ok(()),
         }
     }

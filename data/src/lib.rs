@@ -13,6 +13,7 @@ mod files;
 pub mod geometry;
 pub mod lidar;
 pub mod npy;
+mod outline;
 pub mod picture;
 pub mod random;
 pub mod reid;

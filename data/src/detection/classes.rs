@@ -10,8 +10,8 @@ use super::{DataError, OpenOptions, Origin};
 pub(super) const MAX_CLASSES: usize = 100_000;
 const NAMES_IN_MESSAGE: usize = 12;
 /// By precedence. Any `*.names` file comes after these.
-const LIST_FILES: [&str; 6] =
-    ["label_list.txt", "labelmap.txt", "classes.txt", "obj.names", "_darknet.labels", "labels.txt"];
+const LIST_FILES: [&str; 7] =
+    ["label_list.txt", "labelmap.txt", "classes.txt", "obj.names", "_darknet.labels", "labels.txt", "class_names.txt"];
 
 /// Class names in index order, and where they come from.
 pub(super) struct Classes {
@@ -35,14 +35,20 @@ impl Classes {
 
     /// Reads a file with a name on each line.
     pub fn from_file(file: &Path) -> Result<Self, DataError> {
-        let is_cvat_map = naming::file_name(file).eq_ignore_ascii_case("labelmap.txt");
+        let content = text::read(file, text::MAX_LABEL_BYTES)?;
+        // Other tools give the same name to a plain list.
+        let is_cvat_map = naming::file_name(file).eq_ignore_ascii_case("labelmap.txt")
+            && text::entries(&content).any(|(_, row)| cvat_name(row).is_some());
         let mut names = Vec::new();
-        for (line, row) in text::rows(&text::read(file, text::MAX_LABEL_BYTES)?) {
-            if !(is_cvat_map && row.starts_with('#')) {
-                // CVAT writes `name:colour:parts:actions`.
-                let name = if is_cvat_map { row.rsplitn(4, ':').last().unwrap_or(row) } else { row };
-                names.push(text::name(name, || Origin::line(file, line))?.to_owned());
+        for (line, row) in text::rows(&content) {
+            let (origin, entry) = (|| Origin::line(file, line), text::unquoted(row));
+            if entry.is_empty() || (is_cvat_map && entry.starts_with('#')) {
+                continue;
             }
+            let name = if is_cvat_map { cvat_name(entry) } else { Some(without_cell_marks(row)) };
+            let problem =
+                || format!("\"{}\" is not `name:colour:parts:actions` like the other rows", text::excerpt(row));
+            names.push(text::name(name.ok_or_else(|| DataError::damaged(origin(), problem()))?, origin)?.to_owned());
         }
         Ok(Self::new(names, file.display()))
     }
@@ -79,6 +85,17 @@ impl Classes {
             DataError::UnknownClass { origin: origin(), name, list, known: known.join(", ") }
         })
     }
+}
+
+/// The name in CVAT's `name:colour:parts:actions`.
+fn cvat_name(row: &str) -> Option<&str> {
+    row.rsplitn(4, ':').skip(1).last()
+}
+
+/// Only a pair of quotes is taken off, since a class may be `pipe 2"`.
+fn without_cell_marks(row: &str) -> &str {
+    let cell = row.trim_end_matches([',', ';']);
+    cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell)
 }
 
 /// Whether the file's name marks it as a list of classes.

@@ -26,6 +26,10 @@ pub enum Format {
     Coco,
     /// A txt file per image.
     Yolo,
+    /// A json file per image.
+    Labelme,
+    /// An xml file for many images: "CVAT for images".
+    Cvat,
 }
 
 impl fmt::Display for Format {
@@ -34,6 +38,8 @@ impl fmt::Display for Format {
             Self::Voc => "Pascal VOC",
             Self::Coco => "COCO",
             Self::Yolo => "YOLO",
+            Self::Labelme => "labelme",
+            Self::Cvat => "CVAT",
         })
     }
 }
@@ -55,7 +61,7 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    /// Reads the dataset at `path`: a folder, a COCO json file or a YOLO yaml file. Nothing is written.
+    /// Reads the dataset at `path`: a folder, a COCO json, CVAT xml or YOLO yaml file. Nothing is written.
     ///
     /// Only images whose size the labels need and do not state are opened, and only for their headers.
     pub fn open(path: &Path, options: &OpenOptions) -> Result<Dataset, DataError> {

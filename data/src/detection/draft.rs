@@ -1,11 +1,11 @@
 //! What the reader of a format hands over: labels as written, before any repair.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
 use super::record::Frame;
-use super::{Format, Position};
+use super::{DataError, Format, Position};
 use crate::Rect;
 
 /// A box as its file has it, in the coordinates of its image's [`Frame`].
@@ -22,7 +22,11 @@ pub(super) struct Label {
 
 impl Label {
     pub fn on_line(line: u32, rect: Rect, class: u32) -> Self {
-        Self { rect, class, area: None, crowd: false, difficult: false, position: Position::Line(line) }
+        Self::at(Position::Line(line), rect, class)
+    }
+
+    pub fn at(position: Position, rect: Rect, class: u32) -> Self {
+        Self { rect, class, area: None, crowd: false, difficult: false, position }
     }
 }
 
@@ -36,6 +40,12 @@ pub(super) struct DraftImage {
     pub labels: Vec<Label>,
 }
 
+impl DraftImage {
+    pub fn unlabelled(path: &Path) -> Self {
+        Self { path: path.into(), id: None, frame: Frame::Unmeasured, label_file: None, labels: Vec::new() }
+    }
+}
+
 /// A dataset. Each image is held once, however many splits it is in.
 pub(super) struct Draft {
     pub format: Format,
@@ -44,4 +54,21 @@ pub(super) struct Draft {
     pub images: Vec<DraftImage>,
     /// Indices into `images`, by the name of the split.
     pub splits: BTreeMap<String, Vec<usize>>,
+}
+
+impl Draft {
+    /// Files may share a split if they label different images. Otherwise they are versions of one another.
+    pub fn refuse_rival_files(&self) -> Result<(), DataError> {
+        for members in self.splits.values() {
+            let (images, mut labelled_in) = (members.iter().map(|&index| &self.images[index]), HashMap::new());
+            for (image, file) in images.filter_map(|image| Some((&image.path, image.label_file.as_ref()?))) {
+                if let Some(other) = labelled_in.insert(image, file).filter(|&other| other != file) {
+                    let conflict =
+                        format!("both label {}; give the file to use in place of the folder", image.display());
+                    return Err(DataError::ambiguous(other, file, conflict));
+                }
+            }
+        }
+        Ok(())
+    }
 }

@@ -1,6 +1,6 @@
 //! Detection datasets, read as their owners or a labelling tool laid them out.
 //!
-//! [`Dataset::open`] recognises Pascal VOC, COCO and YOLO layouts, reads every label, mends what can be mended (see
+//! [`Dataset::open`] recognises the layouts of each [`Format`], reads every label, mends what can be mended (see
 //! [`Report`]) and refuses what cannot (see [`DataError`]). The result is one compact [`Split`] per subset. Images are
 //! decoded only by [`Record::load`], so one that is missing or damaged stays in its split and fails there, by name.
 //!
@@ -18,9 +18,12 @@
 mod anchors;
 mod classes;
 mod coco;
+mod cvat;
 mod dataset;
 mod draft;
 mod files;
+mod labelme;
+mod named;
 mod options;
 mod recognise;
 mod record;

@@ -35,6 +35,8 @@ pub enum Finding {
     UnusableSplit,
     /// The folder also had labels in a format other than the one that was read.
     OtherFormat,
+    /// A shape marked no object's area: a point, a line, a tag or a region to ignore.
+    NotABox,
 }
 
 impl Finding {
@@ -57,6 +59,7 @@ impl fmt::Display for Finding {
             Self::StrayImage => "unlabelled image outside the image folders, left out",
             Self::UnusableSplit => "split that is missing, empty or unlabelled, left out",
             Self::OtherFormat => "set of labels in another format, not read",
+            Self::NotABox => "point, line or other mark that makes no box, left out",
         })
     }
 }

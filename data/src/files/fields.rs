@@ -4,8 +4,15 @@ use super::text;
 
 /// The fields of a row that should have at least `least`.
 pub fn split(row: &str, least: usize) -> impl Iterator<Item = &str> {
+    let is_gap = |c: char| c.is_whitespace() || c == ';';
+    // A spreadsheet that uses commas for both purposes writes `0,"0,5","0,2"`.
+    let is_quoted_csv = row.contains('"') && !row.contains(is_gap);
     let fields = |commas_separate: bool| {
-        let is_separator = move |c: char| c.is_whitespace() || c == ';' || (commas_separate && c == ',');
+        let mut in_quotes = false;
+        let is_separator = move |c: char| {
+            in_quotes ^= c == '"';
+            is_gap(c) || (c == ',' && (commas_separate || (is_quoted_csv && !in_quotes)))
+        };
         row.split(is_separator).map(|field| field.trim_matches(['"', ','])).filter(|field| !field.is_empty())
     };
     // In `0 0,5 0,5 0,2 0,2` the commas are decimal marks.

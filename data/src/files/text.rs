@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use encoding_rs::{CoderResult, Decoder, UTF_8};
+use encoding_rs::{CoderResult, Decoder, Encoding, UTF_8};
 use serde::de::DeserializeOwned;
 
 use crate::error::{DataError, Origin};
@@ -34,8 +34,8 @@ fn drain(path: &Path, mut source: impl Read) -> Result<Vec<u8>, DataError> {
     Ok(bytes)
 }
 
-fn decode(path: &Path, source: impl Read) -> Result<String, DataError> {
-    Ok(UTF_8.decode(&drain(path, source)?).0.into_owned())
+fn decode(path: &Path, source: impl Read, encoding: &'static Encoding) -> Result<String, DataError> {
+    Ok(encoding.decode(&drain(path, source)?).0.into_owned())
 }
 
 /// The whole file, undecoded. It may be a pipe, so the caller needs a deadline.
@@ -52,12 +52,17 @@ pub fn bytes(path: &Path, max_bytes: u64) -> Result<Vec<u8>, DataError> {
 
 /// The whole text. Bytes that do not decode become U+FFFD, which matters only in a [`name`].
 pub fn read(path: &Path, max_bytes: u64) -> Result<String, DataError> {
-    decode(path, open(path, max_bytes)?)
+    read_as(path, max_bytes, UTF_8)
+}
+
+/// As [`read`], for a file that states its encoding.
+pub fn read_as(path: &Path, max_bytes: u64, encoding: &'static Encoding) -> Result<String, DataError> {
+    decode(path, open(path, max_bytes)?, encoding)
 }
 
 /// The start of the text, to tell what a file is; empty if it cannot be read.
 pub fn head(path: &Path) -> String {
-    open(path, u64::MAX).and_then(|file| decode(path, file.take(BUFFER_BYTES as u64))).unwrap_or_default()
+    open(path, u64::MAX).and_then(|file| decode(path, file.take(BUFFER_BYTES as u64), UTF_8)).unwrap_or_default()
 }
 
 /// The text as a stream of UTF-8, for files too large to hold.
@@ -104,6 +109,16 @@ pub fn rows(text: &str) -> impl Iterator<Item = (u32, &str)> {
     (1..=u32::MAX)
         .zip(text.split(line_end).map(move |row| row.trim_matches(is_padding)))
         .filter(|(_, row)| !row.is_empty())
+}
+
+/// The [`rows`] of a list of files, [`unquoted`] and without comments.
+pub fn entries(text: &str) -> impl Iterator<Item = (u32, &str)> {
+    rows(text).map(|(line, row)| (line, unquoted(row))).filter(|(_, row)| !row.is_empty() && !row.starts_with('#'))
+}
+
+/// An entry of a list, without the quotes and empty cells that a spreadsheet puts around it.
+pub fn unquoted(entry: &str) -> &str {
+    entry.trim_matches(|c: char| c.is_whitespace() || matches!(c, '"' | ',' | ';'))
 }
 
 /// The trimmed name of a class or file. One that did not decode is refused, as it may have merged with another.

@@ -2,7 +2,10 @@
 
 mod clouds;
 mod coco;
+mod cvat;
+mod exports;
 mod folder;
+mod labelme;
 mod people;
 mod properties;
 mod splits;

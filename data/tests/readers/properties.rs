@@ -2,11 +2,11 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
-use surefoot_data::detection::{Dataset, OpenOptions};
+use surefoot_data::detection::{Dataset, Finding, OpenOptions};
 use surefoot_data::{Rect, shape_iou};
 
 use crate::folder::{Folder, boxes};
-use crate::{coco, voc};
+use crate::{coco, cvat, labelme, voc};
 
 fn rect() -> impl Strategy<Value = Rect> {
     (-50f32..50., -50f32..50., 1f32..80., 1f32..80.).prop_map(|(x, y, w, h)| Rect::from_centre(x, y, w, h))
@@ -23,13 +23,20 @@ fn sound_files() -> Vec<(&'static str, String)> {
         ("instances_a.json", coco::PETS.into()),
         ("a.txt", "0 0.5 0.5 0.2 0.2\n1 0.1 0.1 0.9 0.1 0.5 0.8\n".into()),
         ("data.yaml", "path: .\ntrain: [.]\nnc: 2\nnames:\n  0: &a cat\n  1: 'dog'\n".into()),
+        ("a.json", labelme::one("a.jpg")),
+        (
+            "annotations.xml",
+            cvat::one(
+                &(cvat::rectangle("cat", [1.0, 2.0, 30.0, 20.0]) + "<polygon label='dog' points='1,2;9,3;4,8'/>"),
+            ),
+        ),
         ("train.txt", "./a.jpg\na\n".into()),
     ]
 }
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 200,
+        cases: 300,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -51,7 +58,7 @@ proptest! {
     }
 
     #[test]
-    fn the_three_formats_agree(written in vec(corners(), 1..5)) {
+    fn all_formats_agree(written in vec(corners(), 1..5)) {
         let xml = voc::xml((64, 32), &written.iter().map(|&corners| ("cat", corners)).collect::<Vec<_>>());
         let row = |[l, t, r, b]: &[f32; 4]| format!("0 {} {} {} {}\n", (l + r) / 128., (t + b) / 64., (r - l) / 64., (b - t) / 32.);
         let annotation = |[l, t, r, b]: &[f32; 4]| serde_json::json!({"image_id": 1, "category_id": 1, "bbox": [l, t, r - l, b - t]});
@@ -62,9 +69,50 @@ proptest! {
         });
         let first_of_each = written.iter().enumerate().filter(|(n, corners)| !written[..*n].contains(corners));
         let expected: Vec<_> = first_of_each.map(|(_, &corners)| (0, corners)).collect();
-        for (name, content) in [("a.xml", xml), ("a.txt", written.iter().map(row).collect()), ("a.json", json.to_string())] {
+        let polygon = |&[l, t, r, b]: &[f32; 4]| labelme::shape("cat", "polygon", &[[r, t], [l, b], [l, t]]);
+        let shapes: String = written.iter().map(|&corners| cvat::rectangle("dog", corners)).collect();
+        let files = [
+            ("a.xml", xml),
+            ("a.txt", written.iter().map(row).collect()),
+            ("a.json", json.to_string()),
+            ("a.json", labelme::document("a.jpg", (64, 32), written.iter().map(polygon).collect())),
+            ("annotations.xml", cvat::one(&shapes)),
+        ];
+        for (name, content) in files {
             prop_assert_eq!(&boxes(&Folder::new().image("a.jpg").write(name, content).open().splits[0]), &expected);
         }
+    }
+
+    #[test]
+    fn any_labelme_shape_gives_a_box_in_the_image_or_is_accounted_for(
+        kind in select(&["rectangle", "polygon", "circle", "mask", "line", "point"][..]),
+        points in vec([-20f32..80., -20f32..50.], 0..5),
+    ) {
+        let sound = (0..20u8).map(|x| labelme::shape("cat", "rectangle", &[[x.into(), 0.], [64., 32.]]));
+        let shapes = sound.chain([labelme::shape("dog", kind, &points)]).collect();
+        let folder = Folder::new();
+        folder.write("a.json", labelme::document("a.jpg", (64, 32), shapes));
+        if kind == "circle" && points.len() != 2 {
+            folder.assert_refused(&["a.json, shapes[20]"]);
+            return Ok(());
+        }
+        let dataset = folder.open();
+        let objects = dataset.splits[0].objects();
+        prop_assert_eq!(objects.len() + dataset.report.dropped() + dataset.report.count(Finding::NotABox), 21);
+        prop_assert!(objects.iter().all(|object| object.rect == object.rect.clipped(64., 32.)));
+    }
+
+    #[test]
+    fn a_turned_cvat_box_keeps_its_centre_and_holds_its_ellipse(degrees in 0f32..360., rx in 1f32..9., ry in 1f32..9.) {
+        let (l, t, r, b) = (32. - rx, 16. - ry, 32. + rx, 16. + ry);
+        let shapes = format!(
+            "<box label='cat' xtl='{l}' ytl='{t}' xbr='{r}' ybr='{b}' rotation='{degrees}'/>\
+             <ellipse label='dog' cx='32' cy='16' rx='{rx}' ry='{ry}' rotation='{degrees}'/>"
+        );
+        let dataset = Folder::new().write("annotations.xml", cvat::one(&shapes)).open();
+        let [outer, inner] = [0, 1].map(|at| dataset.splits[0].objects()[at].rect);
+        prop_assert!((outer.centre().0 - 32.).hypot(outer.centre().1 - 16.) < 1e-3);
+        prop_assert!(outer.intersection_area(&inner) > inner.area() - 1e-2 && inner.area() > 4. * rx * ry - 1e-2);
     }
 
     #[test]

@@ -130,7 +130,9 @@ fn boxes_are_read_however_they_are_saved() {
     }
     let dataset = folder.write("mine/GroundTruth.TXT", "4,10,14,6,24,12,14,16\n".repeat(3)).videos("");
     assert_eq!((dataset.layout, dataset.sequences()[0].rect(0, 2).unwrap()), (Layout::Vot, Some(BOX)));
-    folder.write("mine/GroundTruth.TXT", "x1,y1,x2,y2\n1,2,3,4").assert_videos_refused("its columns are");
+    for heading in ["x1,y1,x2,y2", "top,left,width,height", "X_Center,Y_Center,w,h", "x,y,h,w"] {
+        folder.write("mine/GroundTruth.TXT", format!("{heading}\n1,2,3,4")).assert_videos_refused("its columns are");
+    }
     folder.write("mine/gt.txt", ROW).assert_videos_refused("remove one");
 }
 
@@ -192,4 +194,55 @@ fn the_submission_holds_boxes_and_times() {
     assert!(text.contains("a/a_time.txt0.50000000\n0.25000000\nPK\x01\x02"));
     let start = u32::from_le_bytes(bytes[bytes.len() - 6..][..4].try_into().unwrap()) as usize;
     assert!(bytes[start..].starts_with(b"PK\x01\x02"));
+}
+
+#[test]
+fn commas_in_numbers_are_never_guessed() {
+    let folder = Folder::new();
+    folder.frames("mine", 0..2);
+    for row in ["\"4,0\",\"6,0\",\"20,0\",\"10,0\"\n", "\"4,6,20,10\"\n", "4,000;6,000;20,0;10\n"] {
+        let dataset = folder.write("mine/gt.csv", row.repeat(2)).videos("");
+        assert_eq!((dataset.layout, dataset.sequences()[0].rect(0, 1).unwrap()), (Layout::Otb, Some(BOX)), "{row}");
+    }
+    folder
+        .write("mine/gt.csv", "4\t6\t20\t10\n1,100\t6\t20\t10")
+        .assert_videos_refused("line 2: the comma in \"1,100\"");
+}
+
+#[test]
+fn a_corner_of_nan_makes_the_box_absent() {
+    let folder = Folder::new();
+    folder.frames("mine", 0..2).write("mine/gt.txt", format!("{ROW}NaN,10,14,6,24,12,14,16"));
+    assert_eq!(folder.videos("").sequences()[0].rect(0, 1).unwrap(), None);
+}
+
+#[test]
+fn lists_of_videos_are_read_however_they_are_saved() {
+    let folder = Folder::new();
+    for video in ["cat/cat-1", "cat/cat-2"] {
+        folder.frames(video, 0..2).write(&format!("{video}/gt.txt"), ROW.repeat(2));
+        folder.write(&format!("{video}/out_of_view.txt"), "0,0");
+    }
+    folder.write("training_set.txt", "# cats\n,,\ncat-1,,");
+    for saved in savings("# cats\n,,\n\"cat\\CAT-2\\\"\n") {
+        let dataset = folder.write("Testing_Set.TXT", saved).videos("");
+        assert_eq!(splits(&dataset), ["train: cat-1", "test: cat-2"]);
+        assert_eq!(dataset.warnings(), [""; 0]);
+    }
+    folder.write("Testing_Set.TXT", "cat-2\ncat-1").assert_videos_refused("Testing_Set.TXT, line 2");
+    let unmarked: Vec<u8> = "cat-2".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    folder.write("Testing_Set.TXT", unmarked).assert_videos_refused("is not UTF-8");
+}
+
+#[test]
+fn a_video_finds_its_labels_in_another_letter_case() {
+    let folder = Folder::new();
+    folder.frames("net/frames/clip", 0..2).write("net/Anno/Clip.TXT", ROW.repeat(2));
+    assert_eq!(folder.videos("net").sequences()[0].rect(0, 1).unwrap(), Some(BOX));
+    folder
+        .frames("vos/JPEGImages/clip", 0..2)
+        .mask("vos/Annotations/clip/00000.png", 1)
+        .mask("vos/Annotations/clip/00001.png", 1);
+    folder.write("vos/meta.json", r#"{"videos": {"Clip": {"objects": {"1": {"frames": ["00001"]}}}}}"#);
+    assert_eq!(folder.videos("vos").sequences()[0].start(0), Some(1));
 }

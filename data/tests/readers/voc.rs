@@ -141,3 +141,40 @@ fn the_annotated_size_decides_the_orientation() {
     assert_eq!([loaded(0), loaded(1)], [(Size::new(32, 64), false), (Size::new(64, 32), true)]);
     assert!(matches!(split.get(2).load(), Err(PictureError::SizeMismatch { .. })));
 }
+
+#[test]
+fn a_declared_encoding_counts_unless_a_byte_order_mark_overrides_it() {
+    let content = format!("<?xml version='1.0' encoding='GB2312'?>{}", one("猫"));
+    for saved in [&encoding_rs::GBK.encode(&content).0, format!("\u{feff}{content}").as_bytes()] {
+        assert_eq!(Folder::new().image("a.jpg").write("a.xml", saved).open().classes, ["猫"]);
+    }
+    let stale_path =
+        [b"<annotation><path>\xc3\xa8\xff</path>", &one("cat").as_bytes()["<annotation>".len()..]].concat();
+    assert_eq!(Folder::new().image("a.jpg").write("a.xml", stale_path).open().classes, ["cat"]);
+}
+
+#[test]
+fn a_box_with_cvats_rotation_becomes_its_extent() {
+    let turn = "<attributes><attribute><name>rotation</name><value>90.0</value></attribute></attributes></object>";
+    let content = xml((64, 32), &[("cat", [20.0, 10.0, 40.0, 20.0])]).replace("</object>", turn);
+    let dataset = Folder::new().image("a.jpg").write("a.xml", content).open();
+    assert_eq!(boxes(&dataset.splits[0]), [(0, [25.0, 5.0, 35.0, 25.0])]);
+}
+
+#[test]
+fn an_emptied_list_does_not_lose_its_split_silently() {
+    let folder = Folder::new();
+    let dataset =
+        folder.image("a.jpg").write("a.xml", one("cat")).write("train.txt", ",,\n\"a\",,").write("val.txt", "").open();
+    assert_eq!((layout(&dataset), dataset.report.count(Finding::UnusableSplit)), (vec!["train: a.jpg".into()], 1));
+}
+
+#[test]
+fn a_stray_row_in_a_label_map_is_no_class() {
+    let folder = Folder::new();
+    folder.image("a.jpg").write("a.xml", one("cat"));
+    for list in ["\"# label:rgb\"\n,,\n\"dog:1\",\"2\",\"3::\"\ncat:1,2,3::", "dog\ncat"] {
+        assert_eq!(folder.write("labelmap.txt", list).open().classes, ["dog", "cat"]);
+    }
+    folder.write("labelmap.txt", "cat:1,2,3::\nTotal,1").assert_refused(&["labelmap.txt, line 2", "Total"]);
+}

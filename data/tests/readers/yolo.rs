@@ -52,6 +52,9 @@ fn every_spelling_of_a_row_gives_the_same_box() {
         "1,0.5,0.5,0.25,0.5",
         "1, 0.5, 0.5, 0.25, 0.5",
         "1 0,5 0,5 0,25 0,5",
+        r#"1,"0,5","0,5","0,25","0,5""#,
+        r#""1,0.5,0.5,0.25,0.5""#,
+        r#""1";0,5;0,5;0,25;0,5"#,
         "# comment\r1 0.5 0.5 0.25 0.5 0.93\r",
         "1 0.375 0.25 0.625 0.25 0.5 0.75",
     ];
@@ -130,4 +133,12 @@ fn what_is_no_dataset_is_refused() {
     let folder = Folder::new();
     folder.image("a.jpg").write("package.json", "{}").assert_refused(&["Pascal VOC", "COCO", "YOLO"]);
     assert!(matches!(Dataset::open(&folder.path("gone"), &OpenOptions::default()), Err(DataError::NotFound(_))));
+}
+
+#[test]
+fn a_spreadsheets_marks_and_inline_comments_are_no_part_of_a_name() {
+    let folder = Folder::new();
+    labelled(&folder, "a");
+    folder.write("obj.data", "classes = 2  # for now\nnames = \"obj.names\" ; see there");
+    assert_eq!(folder.write("obj.names", ";;\n\"red, ripe\";;\npipe 2\"\n").open().classes, ["red, ripe", "pipe 2\""]);
 }

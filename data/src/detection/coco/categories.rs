@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::document::{Annotation, Category};
-use super::loose::Id;
 use crate::detection::classes::Classes;
+use crate::detection::files::json::Id;
 use crate::detection::files::text;
 use crate::detection::{DataError, OpenOptions, Origin};
 

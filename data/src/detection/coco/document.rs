@@ -3,12 +3,10 @@
 use std::path::Path;
 
 use serde::Deserialize;
-use serde_json::error::Category as ErrorKind;
 
-use super::loose::{Id, Loose};
-use crate::Rect;
-use crate::detection::files::text;
-use crate::detection::{DataError, Origin};
+use crate::detection::DataError;
+use crate::detection::files::json::{self, Id, Loose};
+use crate::{Rect, outline};
 
 const MAX_BYTES: u64 = 64 << 30;
 
@@ -70,29 +68,17 @@ impl TryFrom<WrittenAnnotation> for Annotation {
     type Error = String;
 
     fn try_from(written: WrittenAnnotation) -> Result<Self, String> {
-        let number = |value: &Loose| match value {
-            Loose::Text(text) => {
-                value.number().ok_or_else(|| format!("\"{}\" in a bbox is not a number", text::excerpt(text)))
-            }
-            _ => Ok(value.number().unwrap_or(f64::NAN)),
-        };
-        let [mut x, mut y, mut w, mut h] = match written.bbox.as_deref().unwrap_or_default() {
+        let number = |value: &Loose| value.coordinate("a bbox");
+        let [x, y, w, h] = match written.bbox.as_deref().unwrap_or_default() {
             [] => [f64::NAN; 4],
             [x, y, w, h] => [number(x)?, number(y)?, number(w)?, number(h)?],
             other => return Err(format!("a bbox has {} values, not [x, y, width, height]", other.len())),
         };
-        // CVAT writes a rotated box as it was before being turned about its centre.
-        if let Loose::Rotated(degrees) = written.attributes
-            && degrees != 0.0
-        {
-            let (sin, cos) = degrees.to_radians().sin_cos();
-            let (wide, high) = ((w * cos).abs() + (h * sin).abs(), (w * sin).abs() + (h * cos).abs());
-            [x, y, w, h] = [x + (w - wide) / 2.0, y + (h - high) / 2.0, wide, high];
-        }
+        let degrees = if let Loose::Rotated(degrees) = written.attributes { degrees } else { 0.0 };
         Ok(Self {
             image_id: written.image_id,
             category_id: written.category_id,
-            rect: Rect::new(x as f32, y as f32, (x + w) as f32, (y + h) as f32),
+            rect: outline::turned_box([x, y, x + w, y + h], degrees),
             area: written.area.number().map(|area| area as f32).filter(|area| area.is_finite() && *area > 0.0),
             crowd: written.iscrowd.is_set() || written.ignore.is_set(),
         })
@@ -101,16 +87,6 @@ impl TryFrom<WrittenAnnotation> for Annotation {
 
 impl Document {
     pub fn read(file: &Path) -> Result<Self, DataError> {
-        serde_json::from_reader(text::stream(file, MAX_BYTES)?).map_err(|error| {
-            let problem = match error.classify() {
-                ErrorKind::Io => return DataError::unreadable(file, error.into()),
-                ErrorKind::Eof => format!("is empty or cut short ({error})"),
-                ErrorKind::Syntax => {
-                    format!("is not valid json, which has no NaN, comments or trailing commas ({error})")
-                }
-                ErrorKind::Data => format!("is not a COCO dataset ({error})"),
-            };
-            DataError::damaged(Origin::whole(file), problem)
-        })
+        json::read(file, MAX_BYTES, "a COCO dataset")
     }
 }

@@ -1,9 +1,8 @@
-//! Which json files make up a COCO dataset, and where their images are.
+//! Which json files make up a COCO dataset.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use crate::detection::files::finder::Finder;
 use crate::detection::files::{naming, text};
 
 const MAX_DEPTH: usize = 4;
@@ -42,40 +41,4 @@ fn starts_like_coco(file: &Path) -> bool {
         || (has("categories") && has("supercategory"));
     let may_be_damaged = head.trim().is_empty() || ["info", "licenses", "images", "categories"].into_iter().any(has);
     !head.trim_start().starts_with('[') && (has_coco_keys || (is_named_after_split && may_be_damaged))
-}
-
-/// The folder of the dataset to which a json file belongs: its own, or the one above `annotations`.
-pub fn home(file: &Path) -> &Path {
-    let folder = naming::parent(file);
-    if naming::is_one_of(naming::file_name(folder), &naming::LABEL_FOLDERS) { naming::parent(folder) } else { folder }
-}
-
-/// The folders that may hold the images of a json file, the likeliest first.
-pub fn image_folders(file: &Path, finder: &mut Finder) -> Vec<PathBuf> {
-    let home = home(file);
-    let children = finder.subfolders(home);
-    let grandchildren: Vec<PathBuf> = children.iter().flat_map(|child| finder.subfolders(child)).collect();
-    let mut folders: Vec<PathBuf> = [home.into()].into_iter().chain(children).chain(grandchildren).collect();
-
-    let stem = naming::stem(file).to_lowercase();
-    let split = naming::split_in(&stem);
-    let split_of = |folder: &Path| naming::split_along(naming::parts(home, folder));
-    // Splits often number their images alike, so another split's folder is tried only if this one has none.
-    if split.is_some() && folders.iter().any(|folder| split_of(folder) == split) {
-        folders.retain(|folder| split_of(folder).is_none() || split_of(folder) == split);
-    }
-    folders.sort_by_cached_key(|folder| {
-        let name = naming::file_name(folder);
-        let is_named_by_file = folder != home && stem.ends_with(&name.to_lowercase()) && split_of(folder) == split;
-        let is_of_split = split.is_some() && split_of(folder) == split;
-        let holds_labels = folder != home && naming::is_one_of(name, &naming::LABEL_FOLDERS);
-        (
-            holds_labels,
-            !is_named_by_file,
-            !is_of_split,
-            folder != home,
-            !naming::is_one_of(name, &naming::IMAGE_FOLDERS),
-        )
-    });
-    folders
 }

@@ -3,7 +3,6 @@
 mod categories;
 mod document;
 mod layout;
-mod loose;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -13,10 +12,10 @@ use rayon::prelude::*;
 
 use self::categories::{Categories, Numbering};
 use self::document::{Annotation, Document, Image};
-pub(super) use self::layout::{candidates, home};
+pub(super) use self::layout::candidates;
 use super::draft::{Draft, DraftImage, Label};
 use super::files::finder::Finder;
-use super::files::{naming, text};
+use super::files::{naming, places, text};
 use super::record::Frame;
 use super::{DataError, Exif, Format, OpenOptions, Origin, Position};
 
@@ -49,21 +48,10 @@ pub(super) fn read(root: &Path, files: &[&Path], options: &OpenOptions) -> Resul
         images.extend(part.into_images(&numbering, options.exif, &mut finder)?);
         splits.entry(name).or_default().extend(first..images.len());
     }
-    splits.values().try_for_each(|members| refuse_rival_files(members.iter().map(|&index| &images[index])))?;
     let category_ids = numbering.category_ids();
-    Ok(Some(Draft { format: Format::Coco, classes: numbering.classes.names, category_ids, images, splits }))
-}
-
-/// Files may share a split if they label different images. Otherwise they are versions of one another.
-fn refuse_rival_files<'a>(images: impl Iterator<Item = &'a DraftImage>) -> Result<(), DataError> {
-    let mut labelled_in = HashMap::new();
-    for (image, file) in images.filter_map(|image| Some((&image.path, image.label_file.as_ref()?))) {
-        if let Some(other) = labelled_in.insert(image, file).filter(|other| !Arc::ptr_eq(other, file)) {
-            let conflict = format!("both label {}; give the file to use in place of the folder", image.display());
-            return Err(DataError::ambiguous(other, file, conflict));
-        }
-    }
-    Ok(())
+    let draft = Draft { format: Format::Coco, classes: numbering.classes.names, category_ids, images, splits };
+    draft.refuse_rival_files()?;
+    Ok(Some(draft))
 }
 
 impl<'a> Part<'a> {
@@ -87,7 +75,7 @@ impl<'a> Part<'a> {
         let Self { file, images, annotations, .. } = self;
         drop(annotations);
         let written = images.iter().map(|image| text::name(&image.file_name, || Origin::whole(file)));
-        let folders = layout::image_folders(file, finder);
+        let folders = places::image_folders(file, naming::stem(file), finder);
         let paths = finder.locate(&folders, &written.collect::<Result<Vec<_>, _>>()?);
         let label_file: Arc<Path> = file.into();
         let drafts = images.par_iter().zip(paths).zip(labels).map(|((image, path), labels)| DraftImage {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::finder::Finder;
 use super::lists::{self, ListReader};
-use super::pairing::{self, Pair};
+use super::pairing::{self, Pair, Pairing};
 use super::{naming, walk};
 use crate::detection::draft::DraftImage;
 use crate::detection::{DataError, Finding, Origin, Report};
@@ -33,9 +33,19 @@ impl<'a> Inventory<'a> {
     }
 
     /// Takes the splits from the lists among `files`, else from the names of the folders.
-    pub fn discover(mut self, files: &[PathBuf], report: &mut Report) -> Result<Self, DataError> {
+    pub fn discover(self, files: &[PathBuf], report: &mut Report) -> Result<Self, DataError> {
+        let pairing = pairing::pair(self.root, files, self.label_extension);
+        self.discover_paired(files, pairing, report)
+    }
+
+    /// As [`discover`](Self::discover), for files that are already paired.
+    pub fn discover_paired(
+        mut self,
+        files: &[PathBuf],
+        pairing: Pairing,
+        report: &mut Report,
+    ) -> Result<Self, DataError> {
         let root = self.root;
-        let pairing = pairing::pair(root, files, self.label_extension);
         let lists = lists::find_among(root, files, &pairing.pairs);
         if !lists.is_empty() {
             let (reader, mut finder) = (ListReader::new(root, self.label_extension, &pairing.pairs), Finder::default());

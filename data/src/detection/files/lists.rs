@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::finder::{self, Finder};
 use super::naming::{self, IMAGE_FOLDERS};
 use super::pairing::{self, Pair};
-use super::text;
+use super::text::{self, unquoted};
 use crate::detection::{DataError, Origin};
 use crate::picture::has_image_extension;
 
@@ -14,12 +14,18 @@ use crate::picture::has_image_extension;
 pub fn find_among<'a>(root: &Path, files: &'a [PathBuf], pairs: &[Pair]) -> Vec<&'a Path> {
     let texts = || files.iter().map(PathBuf::as_path).filter(|file| naming::has_extension(file, "txt"));
     let is_label = |file: &Path| pairs.iter().any(|pair| !pair.orphan && pair.label.as_deref() == Some(file));
-    let at_top: Vec<&Path> = texts()
-        .filter(|file| naming::parent(file) == root && naming::split_in(naming::stem(file)).is_some())
-        .filter(|file| first_row(file).is_some_and(|row| lists_an_image(&row, naming::stem(file))) && !is_label(file))
-        .collect();
+    let is_at_top = |file: &&Path| naming::parent(file) == root && naming::split_in(naming::stem(file)).is_some();
+    let (mut at_top, mut emptied) = (Vec::new(), Vec::new());
+    for file in texts().filter(is_at_top) {
+        match first_row(file) {
+            Some(row) if lists_an_image(&row, naming::stem(file)) && !is_label(file) => at_top.push(file),
+            None if naming::usual_split(naming::stem(file)).is_some() && !is_label(file) => emptied.push(file),
+            _ => {}
+        }
+    }
     if !at_top.is_empty() {
-        return at_top;
+        // An empty list among the others is a split too, whose loss has to be reported.
+        return [at_top, emptied].concat();
     }
     // VOC's lists for one class (`cat_train.txt`) have a flag after each id.
     let is_flagged = |row: String| matches!(row.split_whitespace().collect::<Vec<_>>()[..], [_, "1" | "0" | "-1"]);
@@ -28,13 +34,13 @@ pub fn find_among<'a>(root: &Path, files: &'a [PathBuf], pairs: &[Pair]) -> Vec<
 }
 
 fn first_row(file: &Path) -> Option<String> {
-    text::rows(&text::head(file)).map(|(_, row)| row).find(|row| !row.starts_with('#')).map(str::to_owned)
+    text::entries(&text::head(file)).next().map(|(_, row)| row.to_owned())
 }
 
 /// Tells a list from the likes of `train_log.txt`. Bare ids are taken only from a file with a plain name.
 fn lists_an_image(row: &str, list_stem: &str) -> bool {
     let is_id = naming::usual_split(list_stem).is_some() && !row.contains(char::is_whitespace);
-    is_id || has_image_extension(Path::new(unquoted(row))) || image_and_label(row).is_some()
+    is_id || has_image_extension(Path::new(row)) || image_and_label(row).is_some()
 }
 
 /// The folder that holds the `ImageSets` to which a list belongs.
@@ -45,14 +51,10 @@ fn home_of_image_set(list: &Path) -> Option<&Path> {
     is_named(sets, "ImageSets").then(|| naming::parent(sets))
 }
 
-fn unquoted(entry: &str) -> &str {
-    entry.trim_matches(|c: char| c.is_whitespace() || matches!(c, '"' | ',' | ';'))
-}
-
 /// Divides Paddle's "image xml" after the image's extension, as either path may have spaces in it.
 fn image_and_label(row: &str) -> Option<(&str, &str)> {
     let is_separator = |c: char| c.is_whitespace() || matches!(c, ',' | ';');
-    naming::has_extension(Path::new(unquoted(row)), "xml").then_some(())?;
+    naming::has_extension(Path::new(row), "xml").then_some(())?;
     let mut halves = row.match_indices(is_separator).map(|(at, _)| (unquoted(&row[..at]), unquoted(&row[at..])));
     halves.find(|(image, _)| has_image_extension(Path::new(image)))
 }
@@ -78,15 +80,15 @@ impl<'a> ListReader<'a> {
 
         let content = text::read(list, text::MAX_LIST_BYTES)?;
         let (mut pairs, mut images, mut labelled_images, mut labels) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (line, row) in text::rows(&content).filter(|(_, row)| !row.starts_with('#') && !unquoted(row).is_empty()) {
+        for (line, row) in text::entries(&content) {
             let row = text::name(row, || Origin::line(list, line))?;
             if let Some((image, label)) = image_and_label(row) {
                 labelled_images.push(image);
                 labels.push(label);
-            } else if has_image_extension(Path::new(unquoted(row))) {
-                images.push(unquoted(row));
+            } else if has_image_extension(Path::new(row)) {
+                images.push(row);
             } else {
-                pairs.push(self.with_id(home, unquoted(row)));
+                pairs.push(self.with_id(home, row));
             }
         }
         for (image, label) in finder.locate(&bases, &labelled_images).into_iter().zip(finder.locate(&bases, &labels)) {

@@ -26,6 +26,23 @@ pub struct Pairing {
     pub strays: Vec<PathBuf>,
 }
 
+impl Pairing {
+    /// Gives each label without a namesake the image that `named_in` finds for it, unless that has a label of its own.
+    pub fn place_orphans(&mut self, mut named_in: impl FnMut(&Path) -> Option<PathBuf>) {
+        let labelled = self.pairs.iter().filter(|pair| !pair.orphan && pair.label.is_some());
+        let mut taken: HashSet<PathBuf> = labelled.map(|pair| pair.image.clone()).collect();
+        for pair in self.pairs.iter_mut().filter(|pair| pair.orphan) {
+            if let Some(image) = pair.label.as_deref().and_then(&mut named_in)
+                && taken.insert(image.clone())
+            {
+                (pair.image, pair.orphan) = (image, false);
+            }
+        }
+        self.pairs.retain(|pair| pair.label.is_some() || !taken.contains(&pair.image));
+        self.strays.retain(|image| !taken.contains(image));
+    }
+}
+
 /// The name that an image and its label share, in lower case: `a` for `A.JPG`, `a.xml` and `a.jpg.xml`.
 fn shared_stem(file: &Path) -> String {
     let stem = Path::new(naming::stem(file));

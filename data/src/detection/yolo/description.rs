@@ -156,6 +156,7 @@ impl Description {
 fn darknet_fields(source: &str) -> Vec<Field> {
     let field = |(line, row): (u32, &str)| {
         let (key, value) = row.split_once('=')?;
+        let value = text::unquoted(value.split(" #").next()?.split(" ;").next()?);
         Some(Field { key: key.trim().to_lowercase(), line, value: Node::Scalar(value.into()) })
     };
     text::rows(source).filter_map(field).collect()

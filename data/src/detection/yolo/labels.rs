@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use crate::Rect;
 use crate::detection::draft::Label;
 use crate::detection::files::text;
 use crate::detection::{DataError, Origin};
 use crate::files::fields;
+use crate::{Rect, outline};
 
 /// No overshoot explains a coordinate of twice the image's size.
 const LEAST_PIXEL_VALUE: f64 = 2.0;
@@ -53,16 +53,8 @@ fn numbers(row: &str) -> Result<Vec<f64>, String> {
 }
 
 fn extent(coordinates: &[f64]) -> Rect {
-    let [x1, y1, x2, y2] = match *coordinates {
-        [cx, cy, w, h] => [cx - w / 2.0, cy - h / 2.0, cx + w / 2.0, cy + h / 2.0],
-        // `min` and `max` would pass over it.
-        _ if coordinates.iter().any(|value| value.is_nan()) => [f64::NAN; 4],
-        _ => {
-            let axis = |first: usize| coordinates.iter().copied().skip(first).step_by(2);
-            let least = |first| axis(first).fold(f64::INFINITY, f64::min);
-            let greatest = |first| axis(first).fold(f64::NEG_INFINITY, f64::max);
-            [least(0), least(1), greatest(0), greatest(1)]
-        }
-    };
-    Rect::new(x1 as f32, y1 as f32, x2 as f32, y2 as f32)
+    match *coordinates {
+        [cx, cy, w, h] => outline::centred([cx, cy], [w / 2.0, h / 2.0]),
+        _ => outline::around(coordinates.as_chunks().0),
+    }
 }

@@ -4,15 +4,21 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::recognise::{Video, target_number};
-use crate::Rect;
 use crate::error::{DataError, Origin};
 use crate::files::naming::file_name;
 use crate::files::{fields, text};
 use crate::track::numbered::Images;
 use crate::track::sequence::{Boxes, Frames};
 use crate::track::{Layout, Sequence};
+use crate::{Rect, outline};
 
 const FORM: &str = "x,y,width,height";
+/// The headings that show the first, second or third column to hold something else.
+const OTHER_COLUMNS: [&[&str]; 3] = [
+    &["y", "y1", "ymin", "top", "cx", "xc", "xcenter", "xcentre", "centerx", "centrex", "w", "width", "h", "height"],
+    &["x", "x1", "xmin", "left", "x2", "xmax", "right", "w", "width", "h", "height"],
+    &["x2", "xmax", "right", "y2", "ymax", "bottom", "cx", "h", "height"],
+];
 /// Enough for a day of video.
 const MAX_BYTES: u64 = 256 << 20;
 /// The numbers of the frames that are labelled, in those videos of OTB that have others too.
@@ -107,6 +113,7 @@ fn read_flags(file: &Path, video: &Video, frames: usize) -> Result<Vec<bool>, Da
 fn read_rects(file: &Path) -> Result<(Vec<Rect>, bool), DataError> {
     let content = text::read(file, MAX_BYTES)?;
     let (mut rects, mut values, mut is_rotated) = (Vec::new(), Vec::new(), false);
+    let (mut doubtful, mut has_decimal_comma) = (None, false);
     for (line, row) in text::rows(&content) {
         let damaged = |problem| DataError::damaged(Origin::line(file, line), problem);
         let first = fields::split(row, 4).next();
@@ -116,23 +123,33 @@ fn read_rects(file: &Path) -> Result<(Vec<Rect>, bool), DataError> {
         values.clear();
         for field in fields::split(row, 4) {
             values.push(fields::number(field, FORM).map_err(damaged)?);
+            match field.split_once(',') {
+                Some((whole, rest)) if may_be_thousands(whole, rest) => doubtful = doubtful.or(Some((line, field))),
+                halves => has_decimal_comma |= halves.is_some(),
+            }
         }
-        let [x1, y1, x2, y2] = match values[..] {
-            [x, y, width, height] => [x, y, x + width, y + height],
+        let rect = match values[..] {
+            [x, y, width, height] => outline::from_edges([x, y, x + width, y + height]),
             [_, _, _, _, _, _, _, _] => {
                 is_rotated = true;
-                let end = |axis: usize, pick| values[axis..].iter().copied().step_by(2).fold(f64::NAN, pick);
-                let (least, most): (fn(f64, f64) -> f64, _) = (f64::min, f64::max);
-                [end(0, least), end(1, least), end(0, most), end(1, most)]
+                outline::around(values.as_chunks().0)
             }
             _ => {
                 return Err(damaged(format!("it has {} numbers, but a row is `{FORM}` or four corners", values.len())));
             }
-        }
-        .map(|edge| edge as f32);
-        rects.push(Some(Rect::new(x1, y1, x2, y2)).filter(Rect::is_finite).unwrap_or(Boxes::ABSENT));
+        };
+        rects.push(Some(rect).filter(Rect::is_finite).unwrap_or(Boxes::ABSENT));
+    }
+    if let Some((line, field)) = doubtful.filter(|_| !has_decimal_comma) {
+        let problem = format!("the comma in \"{field}\" may mark decimals or thousands, so write 1.5 or 1500");
+        return Err(DataError::damaged(Origin::line(file, line), problem));
     }
     Ok((rects, is_rotated))
+}
+
+/// Whether the parts around a comma could be those of 1,000 to 99,999 pixels.
+fn may_be_thousands(whole: &str, rest: &str) -> bool {
+    rest.len() == 3 && whole.parse().is_ok_and(|thousands: i8| (1..100).contains(&thousands.unsigned_abs()))
 }
 
 /// Whether a row has words only. Four that name other columns than ours are refused.
@@ -141,8 +158,8 @@ fn is_heading(row: &str) -> Result<bool, String> {
     if words.iter().any(|word| word.parse::<f64>().is_ok()) || !row.contains(char::is_alphabetic) {
         return Ok(false);
     }
-    let is_other = |word: &String| ["x2", "xmax", "x_max", "right", "cx", "h", "height"].contains(&word.as_str());
-    if words.len() == 4 && words.iter().take(3).any(is_other) {
+    let is_other = |(word, others): (&String, &[&str])| others.contains(&word.replace(['_', '-'], "").as_str());
+    if words.len() == 4 && words.iter().zip(OTHER_COLUMNS).any(is_other) {
         return Err(format!("its columns are `{}`, but a row is `{FORM}`", text::excerpt(row)));
     }
     Ok(true)

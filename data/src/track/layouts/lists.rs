@@ -23,6 +23,7 @@ pub struct Lists {
     pub videos: BTreeMap<String, Option<&'static str>>,
     /// The split of the videos that no list has.
     pub rest: Option<&'static str>,
+    /// By the videos' names in lower case.
     pub first_frames: BTreeMap<String, FirstFrames>,
 }
 
@@ -66,7 +67,9 @@ impl Lists {
                 for (name, video) in meta.into_iter().flat_map(|meta| meta.videos) {
                     let first = |(id, object): (u8, MetaObject)| Some((id, object.frames.into_iter().next()?));
                     lists.videos.insert(name.to_lowercase(), None);
-                    lists.first_frames.insert(name, video.objects.into_iter().filter_map(first).collect());
+                    lists
+                        .first_frames
+                        .insert(name.to_lowercase(), video.objects.into_iter().filter_map(first).collect());
                 }
             }
             _ => lists.add(home.file("list.txt"), None)?,
@@ -76,13 +79,14 @@ impl Lists {
 
     fn add(&mut self, file: Option<PathBuf>, split: Option<&'static str>) -> Result<(), DataError> {
         let Some(file) = file else { return Ok(()) };
-        for (_, row) in text::rows(&text::read(&file, text::MAX_LIST_BYTES)?) {
+        for (line, row) in text::entries(&text::read(&file, text::MAX_LIST_BYTES)?) {
+            let row = text::name(row, || Origin::line(&file, line))?;
             // DAVIS 2016 has a row for each frame: `/JPEGImages/480p/bear/00000.jpg /Annotations/480p/bear/00000.png`.
-            let mut parts = row.trim_matches(['"', ',', ';', '/']).rsplit(['/', '\\']);
+            let mut parts = row.trim_matches(['/', '\\']).rsplit(['/', '\\']);
             let name = parts.nth(has_image_extension(row).into()).unwrap_or(row);
             if let Some(Some(other)) = self.videos.insert(name.to_lowercase(), split).filter(|&other| other != split) {
                 let problem = format!("\"{}\" is also in the list of the split \"{other}\"", text::excerpt(name));
-                return Err(DataError::damaged(Origin::whole(&file), problem));
+                return Err(DataError::damaged(Origin::line(&file, line), problem));
             }
         }
         Ok(())

@@ -110,7 +110,12 @@ fn apply_lists(
 fn sequences(video: &mut Video, lists: &Lists) -> Result<Vec<Sequence>, DataError> {
     if let Some(folder) = video.masks.as_ref().filter(|_| video.box_files.is_empty()) {
         let is_listed = video.layout == Layout::Davis && lists.videos.contains_key(&video.name.to_lowercase());
-        return Ok(vec![masks::sequence(video, folder, lists.first_frames.get(&video.name), is_listed)?]);
+        return Ok(vec![masks::sequence(
+            video,
+            folder,
+            lists.first_frames.get(&video.name.to_lowercase()),
+            is_listed,
+        )?]);
     }
     let mut sequences = boxes::sequences(video)?;
     // With several targets, nothing tells whose the masks are.

@@ -74,8 +74,8 @@ pub fn video(mut listing: Listing) -> Option<Video> {
         masks = masks.or_else(|| twins.into_iter().find(|twin| holds_masks(twin)));
         if box_files.is_empty() && images != path {
             home = parent(images);
-            let files = beside.folders_among(&["anno"]).map(|anno| anno.join(format!("{name}.txt")));
-            box_files.extend(files.filter(|file| file.exists()).take(1));
+            let files = beside.folders_among(&["anno"]).filter_map(|anno| file_in(&anno, &format!("{name}.txt")));
+            box_files.extend(files.take(1));
             if !box_files.is_empty() {
                 layout = Layout::TrackingNet;
             } else if beside.file("meta.json").is_some() {
@@ -90,6 +90,11 @@ pub fn video(mut listing: Listing) -> Option<Video> {
 fn is_frame_or_mask_folder(name: &str) -> bool {
     // DAVIS also has `Annotations_unsupervised`.
     is_one_of(name, &FRAME_FOLDERS) || is_one_of(name.split('_').next().unwrap_or(name), &MASK_FOLDERS)
+}
+
+/// The file of this name in any letter case. The folder, which may be large, is listed only if the name is not exact.
+fn file_in(folder: &Path, name: &str) -> Option<PathBuf> {
+    Some(folder.join(name)).filter(|file| file.exists()).or_else(|| Listing::read(folder).ok()?.file(name))
 }
 
 fn holds_masks(folder: &Path) -> bool {

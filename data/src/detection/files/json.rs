@@ -1,10 +1,28 @@
-//! Json values as exporters really write them: numbers in quotes, ids as floats, flags as anything.
+//! Json files, and their values as exporters really write them: numbers in quotes, ids as floats, flags as anything.
 
 use std::fmt;
+use std::path::Path;
 
-use serde::de::{Deserialize, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, DeserializeOwned, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::error::Category as ErrorKind;
 
-/// Any json value, keeping only what a COCO reader has use for.
+use super::text;
+use crate::detection::{DataError, Origin};
+
+/// Streams a file, which ought to be `expected`.
+pub fn read<T: DeserializeOwned>(file: &Path, max_bytes: u64, expected: &str) -> Result<T, DataError> {
+    serde_json::from_reader(text::stream(file, max_bytes)?).map_err(|error| {
+        let problem = match error.classify() {
+            ErrorKind::Io => return DataError::unreadable(file, error.into()),
+            ErrorKind::Eof => format!("is empty or cut short ({error})"),
+            ErrorKind::Syntax => format!("is not valid json, which has no NaN, comments or trailing commas ({error})"),
+            ErrorKind::Data => format!("is not {expected} ({error})"),
+        };
+        DataError::damaged(Origin::whole(file), problem)
+    })
+}
+
+/// Any json value, keeping only what the readers have use for.
 #[derive(Clone, Debug, Default)]
 pub enum Loose {
     /// Absent, null, a list, or an object without a rotation.
@@ -34,6 +52,14 @@ impl Loose {
             Self::Float(number) => Some(*number),
             Self::Text(text) => text.trim().parse().ok(),
             Self::Nothing | Self::Rotated(_) => None,
+        }
+    }
+
+    /// The number, or NaN if there is none. Text that is no number is a fault in `place`.
+    pub fn coordinate(&self, place: &str) -> Result<f64, String> {
+        match (self.number(), self) {
+            (None, Self::Text(text)) => Err(format!("\"{}\" in {place} is not a number", text::excerpt(text))),
+            (number, _) => Ok(number.unwrap_or(f64::NAN)),
         }
     }
 
