@@ -15,7 +15,8 @@ const PLAIN: &str = "--precision f32 --lr 0.0001 --set train.optimiser.kind=sgd 
 /// Each rank writes its process id to `pid.<rank>`.
 fn start(scratch: &Scratch, ranks: usize, line: &str) -> Process {
     let (ranks, note) = (ranks.to_string(), r#"echo $$ > pid.$OMPI_COMM_WORLD_RANK; exec "$0" "$@""#);
-    let mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--mca", "btl", "self,vader"];
+    let mpirun =
+        ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--mca", "btl", "self,vader"];
     scratch.start_under(&[&mpirun[..], &["-n", &ranks, "sh", "-c", note]].concat(), line)
 }
 
@@ -31,11 +32,15 @@ fn signal(scratch: &Scratch, rank: usize, name: &str) {
 fn prepared(subject: Subject, samples: usize) -> (Scratch, Samples, impl Fn(&str, &str) -> String) {
     let scratch = Scratch::new();
     let samples = (subject.write_data)(&scratch.path("data"), samples, 7);
-    (scratch, samples, move |out: &str, flags: &str| format!("train {} data --out {out} --batch 6 {} {PLAIN} {flags}", subject.recipe, subject.small))
+    (scratch, samples, move |out: &str, flags: &str| {
+        format!("train {} data --out {out} --batch 6 {} {PLAIN} {flags}", subject.recipe, subject.small)
+    })
 }
 
 fn weights(scratch: &Scratch, run: &str) -> BTreeMap<String, Vec<f32>> {
-    files::tensors(&scratch.path(format!("{run}/last.safetensors")), |bytes| bytes.as_chunks().0.iter().map(|value| f32::from_le_bytes(*value)).collect())
+    files::tensors(&scratch.path(format!("{run}/last.safetensors")), |bytes| {
+        bytes.as_chunks().0.iter().map(|value| f32::from_le_bytes(*value)).collect()
+    })
 }
 
 fn distance(scratch: &Scratch, runs: [&str; 2]) -> f64 {
@@ -58,6 +63,7 @@ fn ranks_change_no_result(subject: Subject, flags: &str) {
         let (apart, run_folder) = (distance(&scratch, ["1", out]), scratch.run_folder(out));
         assert!(way > 0.0 && apart < 1e-3 * way, "{ranks} ranks end {apart} away, after a way of {way}");
         run_folder.assert_finished(3);
+        assert_eq!(run_folder.events("ranks")[0]["identical"], true);
         assert!(run_folder.events("step").iter().all(|step| step["samples"] == 6));
         assert_eq!(scored(run(&scratch, ranks, "eval 1 data --json --precision f32")), alone);
     }
@@ -70,7 +76,10 @@ fn detection_is_the_same_at_any_count() {
 
 #[test]
 fn re_identification_and_its_table_are_the_same_at_any_count() {
-    ranks_change_no_result(conformance::reid("reid-resnet18"), "--set loss.triplet=0 --set loss.oim=1 --set data.instances=2");
+    ranks_change_no_result(
+        conformance::reid("reid-resnet18"),
+        "--set loss.triplet=0 --set loss.oim=1 --set data.instances=2",
+    );
 }
 
 #[test]
@@ -106,12 +115,18 @@ fn bad_files_are_named_once_and_a_run_resumes_at_another_count_in_the_same_order
     scratch.run(&line("alone", "--steps 5")).succeeds();
     let exit = run(&scratch, 2, &line("run", "--steps 5")).succeeds();
     assert_eq!(exit.stderr.matches(files::name(&samples.train[20])).count(), 1, "{exit}");
-    assert_eq!([&scratch.run_folder("run").summary()["skipped_samples"], &scratch.run_folder("run").summary()["complete"]], [&Value::from(3), &false.into()]);
+    assert_eq!(
+        [&scratch.run_folder("run").summary()["skipped_samples"], &scratch.run_folder("run").summary()["complete"]],
+        [&Value::from(3), &false.into()]
+    );
 
     scratch.run("resume alone --steps 8").succeeds();
     run(&scratch, 3, "resume run --steps 8").succeeds().says("resuming at step 5");
     let [alone, shared] = ["alone", "run"].map(|run| scratch.run_folder(run).losses());
-    assert!(shared.len() == 8 && alone.iter().zip(&shared).all(|(a, b)| (a / b - 1.0).abs() < 1e-4), "{alone:?} and {shared:?}");
+    assert!(
+        shared.len() == 8 && alone.iter().zip(&shared).all(|(a, b)| (a / b - 1.0).abs() < 1e-4),
+        "{alone:?} and {shared:?}"
+    );
     run(&scratch, 2, "resume run").succeeds().says("already finished");
 }
 
@@ -119,9 +134,21 @@ fn bad_files_are_named_once_and_a_run_resumes_at_another_count_in_the_same_order
 #[test]
 fn a_rank_that_is_frozen_killed_or_told_to_stop_ends_them_all_and_the_run_resumes() {
     let (scratch, _, line) = prepared(conformance::segment(), 12);
-    let (endless, run_folder) = (line("run", "--steps 1000000 --no-eval --checkpoint-every 2 --set runtime.rank_deadline=3"), scratch.run_folder("run"));
-    for (round, (rank, name, words)) in [(2, "STOP", "rank 2 has not answered"), (0, "STOP", "rank 0 has not answered"), (1, "KILL", "rank 1"), (1, "USR1", "stopped")].into_iter().enumerate() {
-        let (mut process, reached) = (start(&scratch, 3, &endless), if round == 0 { 0 } else { run_folder.standing("step").len() as u64 });
+    let (endless, run_folder) = (
+        line("run", "--steps 1000000 --no-eval --checkpoint-every 2 --set runtime.rank_deadline=3"),
+        scratch.run_folder("run"),
+    );
+    for (round, (rank, name, words)) in [
+        (2, "STOP", "rank 2 has not answered"),
+        (0, "STOP", "rank 0 has not answered"),
+        (1, "KILL", "rank 1"),
+        (1, "USR1", "stopped"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let (mut process, reached) =
+            (start(&scratch, 3, &endless), if round == 0 { 0 } else { run_folder.standing("step").len() as u64 });
         process.wait_for("some more steps", |_| run_folder.has_logged_step(reached + 4));
         signal(&scratch, rank, name);
         let exit = process.wait().says(words);

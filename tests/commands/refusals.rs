@@ -100,6 +100,7 @@ fn several_cards_need_cuda_and_a_launcher_needs_a_way_to_join() {
     let scratch = Scratch::new();
     scratch.run("train yolov3-tiny data --device cpu:0,1").refuses(&["CUDA cards", "mpirun"]);
     scratch.run("train yolov3-tiny data --device cuda:0,0").refuses(&["different"]);
-    let launched = scratch.start_with("train yolov3-tiny data", |command| command.envs([("PMI_RANK", "0"), ("PMI_SIZE", "2")]));
+    let launched =
+        scratch.start_with("train yolov3-tiny data", |command| command.envs([("PMI_RANK", "0"), ("PMI_SIZE", "2")]));
     launched.wait().refuses(&[if cfg!(feature = "mpi") { "MPI sees 1" } else { "--features mpi" }]);
 }

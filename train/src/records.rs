@@ -88,6 +88,12 @@ pub(crate) enum Event<'a> {
         step: u64,
         samples_at_once: usize,
     },
+    /// Whether the ranks held the same weights.
+    Ranks {
+        step: u64,
+        ranks: usize,
+        identical: bool,
+    },
     Step(&'a StepRecord),
     Skip {
         step: u64,

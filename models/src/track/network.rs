@@ -87,7 +87,7 @@ impl TrackerConfig {
                 _ if parameter.shape.len() == 1 => return None,
                 _ if parameter.is_in("overlap") => normal(parameter, (2.0 / fan_in(parameter)).sqrt(), random),
                 // With less, its masks start out flat, which is a corner of the Lovász loss that training is slow to leave.
-_ if parameter.is_in("masks.decoder") => normal(parameter, (1.5 / fan_in(parameter)).sqrt(), random),
+                _ if parameter.is_in("masks.decoder") => normal(parameter, (1.5 / fan_in(parameter)).sqrt(), random),
                 _ => normal(parameter, by_outputs(), random),
             })
         })

@@ -1,15 +1,17 @@
-//! What the ranks make of one step together, between their backward passes and the commit.
+//! What the ranks make of one step together, between their backward passes and the commit, and how they stay alike.
 
 use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hasher};
 use std::sync::Mutex;
 
+use burn::module::Module;
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
-use surefoot_ops::Pending;
-use surefoot_ops::parameters::Parameter;
+use surefoot_ops::parameters::{self, Parameter};
+use surefoot_ops::{Pending, Readback};
 
 use crate::loader::lock;
-use crate::optimiser::{Changes, scaled};
+use crate::optimiser::{Changes, Optimiser, scaled};
 use crate::{SampleId, TrainError, Watch};
 
 /// The most values in one sum, unless a single tensor has more.
@@ -131,4 +133,24 @@ pub fn reduce(
         changes.pending.insert(id, (Pending { id, observed, share }, 1));
     }
     Ok(())
+}
+
+/// Gives every rank the weights and the optimiser of rank 0, which alone has read them.
+pub fn take_from_leader<M: Module>(model: M, optimiser: &mut Optimiser, watch: &Watch) -> Result<M, TrainError> {
+    let own = |values: Tensor<1>| if watch.ranks().leads() { values } else { values.zeros_like() };
+    // One at a time, since each is then updated in place.
+    let spread = |values: Tensor<1>| watch.ranks().sum(own(values), watch);
+    watch.ranks().in_step(|| {
+        optimiser.change_state(|all| all.into_iter().map(spread).collect())?;
+        parameters::try_map(model, |_, values| spread(values))
+    })
+}
+
+/// Whether all ranks hold the same weights, bit for bit.
+pub fn are_identical(model: &impl Module, watch: &Watch) -> Result<bool, TrainError> {
+    let mut digest = DefaultHasher::new();
+    for (_, values) in parameters::list(model) {
+        digest.write(&Readback::start(values).finish()?.into_iter().flat_map(f32::to_le_bytes).collect::<Vec<_>>());
+    }
+    Ok(watch.ranks().gather(digest.finish(), watch)?.iter().all(|other| *other == digest.finish()))
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use surefoot_ops::{Control, Readback, parameters};
 
 use super::journal::Journal;
-use super::reduction::News;
+use super::reduction::{News, are_identical, take_from_leader};
 use super::stepper::{Figures, StepError, Stepper};
 use crate::adapter::Trainee;
 use crate::error::panic_text;
@@ -105,6 +105,7 @@ impl<T: Task> Session<T> {
             }
             if done == total {
                 self.settle(progress.unread.take())?;
+                self.compare_ranks(trainee)?;
                 return self.journal.check_end();
             }
             self.journal.show_progress();
@@ -141,9 +142,31 @@ impl<T: Task> Session<T> {
             };
             if due {
                 self.settle(progress.unread.take())?;
+                self.compare_ranks(trainee)?;
                 self.save(trainee, progress)?;
             }
         }
+    }
+
+    /// Ranks get the same sums, but unlike processors may round a commit differently. Then all take rank 0's state.
+    fn compare_ranks(&mut self, trainee: &mut Trainee<T>) -> Result<(), TrainError> {
+        let watch = &self.context.readers.watch;
+        if !watch.ranks().is_joined() {
+            return Ok(());
+        }
+        let identical = are_identical(trainee.model(), watch)?;
+        if !identical {
+            tracing::warn!(
+                "the ranks' weights have drifted apart, as on unlike processors, so all take those of rank 0"
+            );
+            let model = take_from_leader(trainee.model().clone(), &mut self.stepper.optimiser, watch)?;
+            trainee.change_model(|_| model);
+        }
+        self.journal.folder.log(&Event::Ranks {
+            step: self.journal.position.step,
+            ranks: watch.ranks().count(),
+            identical,
+        })
     }
 
     /// The numbers of the batches of these `steps`.

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use burn::module::Module;
-use burn::tensor::Tensor;
 use surefoot_ops::devices;
 use surefoot_ops::parameters::{self, Parameter};
 
 use super::Training;
 use super::journal::Journal;
+use super::reduction::take_from_leader;
 use super::session::Session;
 use super::stepper::Stepper;
 use crate::adapter::{Setting, Trainee};
@@ -154,17 +154,6 @@ fn check_ranks(
         }
         _ => Ok(()),
     }
-}
-
-/// Gives every rank the weights and the optimiser of rank 0, which alone has read them.
-fn take_from_leader<M: Module>(model: M, optimiser: &mut Optimiser, watch: &Watch) -> Result<M, TrainError> {
-    let own = |values: Tensor<1>| if watch.ranks().leads() { values } else { values.zeros_like() };
-    // One at a time, since each is then updated in place.
-    let spread = |values: Tensor<1>| watch.ranks().sum(own(values), watch);
-    watch.ranks().in_step(|| {
-        optimiser.change_state(|all| all.into_iter().map(spread).collect())?;
-        parameters::try_map(model, |_, values| spread(values))
-    })
 }
 
 /// Refuses a source in which nothing can be read, as when its images are in another place than its labels say.

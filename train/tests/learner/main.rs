@@ -4,4 +4,6 @@ mod faults;
 mod formats;
 mod learning;
 mod memory;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod toy;

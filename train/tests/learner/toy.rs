@@ -63,8 +63,14 @@ impl Toy {
     }
 
     pub fn train(&self, folder: &Path, config: TrainConfig) -> Result<Summary, TrainError> {
-        let runtime = Runtime { workers: Auto::Given(3), read_deadline: 0.5, ..Runtime::default() };
-        let (task, folder, watch) = (Arc::new(self.clone()), RunFolder::open(folder)?, self.watch.clone());
+        let runtime = Runtime {
+            checkpoint_every: if self.watch.ranks().is_joined() { Auto::Given(1) } else { Auto::Auto },
+            workers: Auto::Given(3),
+            read_deadline: 0.5,
+            ..Runtime::default()
+        };
+        let (task, folder, watch) =
+            (Arc::new(self.clone()), RunFolder::open_among(folder, self.watch.ranks())?, self.watch.clone());
         Training {
             task,
             config,

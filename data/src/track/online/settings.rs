@@ -45,6 +45,8 @@ pub struct DimpSettings {
     pub update_interval: usize,
     /// Steps of ascent on the predicted overlap, at least 1.
     pub refine_steps: usize,
+    /// The share of a refined box's change of size that is taken. Under 1, it steadies an IoU-Net that has seen little.
+    pub size_rate: f32,
     /// Whether the flipped, blurred and rotated first samples are also shifted at random.
     pub random_shifts: bool,
     /// Copies of the first sample with channels dropped at random.
@@ -69,6 +71,7 @@ impl Default for DimpSettings {
             hard_negative_steps: 1,
             update_interval: 20,
             refine_steps: 5,
+            size_rate: 1.0,
             random_shifts: true,
             dropout_copies: 2,
             candidates: 9,
@@ -87,7 +90,7 @@ impl DimpSettings {
         check_crop(self.crop, dimp::STRIDE)?;
         check(&[("search_factor", self.search_factor)], SEARCH_FACTORS)?;
         check(&[("lost_below", self.lost_below), ("distractor_ratio", self.distractor_ratio)], SHARES)?;
-        check(&[("hard_negative_ratio", self.hard_negative_ratio)], SHARES)?;
+        check(&[("hard_negative_ratio", self.hard_negative_ratio), ("size_rate", self.size_rate)], SHARES)?;
         check(&[("rate", self.rate), ("hard_negative_rate", self.hard_negative_rate)], RATES)?;
         check(&[("first_steps", self.first_steps), ("update_steps", self.update_steps)], 0..=MAX_COUNT)?;
         check(&[("hard_negative_steps", self.hard_negative_steps), ("candidates", self.candidates)], 0..=MAX_COUNT)?;

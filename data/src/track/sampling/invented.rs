@@ -12,7 +12,7 @@ use crate::track::blob::Blob;
 use crate::track::{DataError, Sequence};
 
 /// The root of a target's area, as a share of the frame's shorter side.
-const SIDES: [f32; 2] = [0.08, 0.4];
+const SIDES: [f32; 2] = [0.04, 0.4];
 /// The most that the logarithm of each side strays from that, and then from crop to crop.
 const MAX_ELONGATION: f32 = 0.5;
 const MAX_STRETCH: f32 = 0.15;
@@ -45,7 +45,12 @@ pub fn rectangle(
 }
 
 /// A blob from one frame, which lies elsewhere on another for each crop.
-pub fn blob(cutter: &Cutter<'_>, sequence: &Sequence, random: &mut Random) -> Result<Option<Vec<Crop>>, DataError> {
+pub fn blob(
+    cutter: &Cutter<'_>,
+    sequence: &Sequence,
+    with_masks: bool,
+    random: &mut Random,
+) -> Result<Option<Vec<Crop>>, DataError> {
     let [from, onto] = [(); 2].map(|()| random.random_range(0..sequence.len()));
     let texture = sequence.frame(from)?;
     let background = if from == onto { texture.clone() } else { sequence.frame(onto)? };
@@ -58,7 +63,12 @@ pub fn blob(cutter: &Cutter<'_>, sequence: &Sequence, random: &mut Random) -> Re
         let pose = Affine::moving(place.centre(), stretch(random), either_way(MAX_BLOB_TURN, random), (x, y));
         let mut picture = background.clone();
         let mask = blob.paste(pose, &mut picture);
-        let view = View { picture: &picture, mask: Some(&mask), pose: Affine::IDENTITY, rect: mask.tight_box(1)? };
+        let view = View {
+            picture: &picture,
+            mask: with_masks.then_some(&mask),
+            pose: Affine::IDENTITY,
+            rect: mask.tight_box(1)?,
+        };
         cutter.cut(&view, slot, random)
     };
     Ok((0..cutter.sampling.frames()).map(crop).collect())

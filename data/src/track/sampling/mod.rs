@@ -151,8 +151,10 @@ impl Sampling {
         }
         let cutter = Cutter::new(self, at_least_one_pixel(size), random);
         let crops = match (happens(self.random_targets, random), with_masks) {
-            (true, true) => invented::blob(&cutter, sequence, random),
-            (true, false) => invented::rectangle(&cutter, sequence, random),
+            (true, true) => invented::blob(&cutter, sequence, true, random),
+            // A rectangle takes its surroundings along, and a blob does not. Real objects lie between the two.
+            (true, false) if happens(0.5, random) => invented::rectangle(&cutter, sequence, random),
+            (true, false) => invented::blob(&cutter, sequence, false, random),
             (false, _) => frames::crops(&cutter, sequence, with_masks, random),
         };
         Ok(crops?.map(|crops| Sample { crops }))

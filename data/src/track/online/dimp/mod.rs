@@ -157,6 +157,8 @@ impl<M: DimpModel> DimpTracker<M> {
         let climbed = refine::climb(&mut self.model, boxes, self.settings.refine_steps)?;
         if let Some(best) = refine::consensus(climbed, self.first_size) {
             let Target { centre, size } = placement.target_of(best);
+            let kept = 1.0 - self.settings.size_rate;
+            let size = each(|axis| size[axis] * (self.target.size[axis] / size[axis]).powf(kept));
             let size = each(|axis| size[axis].min(sides(self.frame_size)[axis].max(self.first_size[axis])));
             self.target = Target { centre, size }.moved_to(centre, self.frame_size);
             self.scale = self.scales.limited(self.scales.of(size));
