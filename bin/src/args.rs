@@ -20,6 +20,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Draw a small dataset with a few damaged files, train on it, and show the result
+    #[command(after_help = "Examples:\n  surefoot demo\n  surefoot demo dimp18")]
     Demo {
         /// A built-in recipe or a TOML file
         #[arg(default_value = "yolov3-tiny")]
@@ -31,6 +32,9 @@ pub enum Command {
         flags: TrainFlags,
     },
     /// Check, train, evaluate and save. Run again, it resumes
+    #[command(
+        after_help = "Examples:\n  surefoot train yolov3-resnet18 cells --epochs 20\n  surefoot train reid-resnet50 market --device cuda:0,1\n  surefoot train yolov3 cells --weights yolov3.weights"
+    )]
     Train {
         #[command(flatten)]
         job: Job,
@@ -39,6 +43,7 @@ pub enum Command {
         out: Option<PathBuf>,
     },
     /// Go on with a run, or extend a finished one
+    #[command(after_help = "Example:\n  surefoot resume runs/cells --steps 5000")]
     Resume {
         /// The run folder
         run: PathBuf,
@@ -53,6 +58,7 @@ pub enum Command {
         running: RunFlags,
     },
     /// Read every file, and report counts, repairs and faults
+    #[command(after_help = "Example:\n  surefoot check yolov3 cells --json")]
     Check {
         #[command(flatten)]
         job: Job,
@@ -61,6 +67,7 @@ pub enum Command {
         json: bool,
     },
     /// Score a model on labelled data
+    #[command(after_help = "Example:\n  surefoot eval runs/cells cells --split test")]
     Eval {
         /// A run folder or a weights file
         model: PathBuf,
@@ -76,10 +83,13 @@ pub enum Command {
         flags: ModelFlags,
     },
     /// Find objects in images or point clouds, follow them through a video, or embed people and match them in a gallery
+    #[command(
+        after_help = "Examples:\n  surefoot predict runs/cells photos/ clip.mp4 --out pictures\n  surefoot predict runs/people queries/ --gallery gallery/\n  surefoot predict runs/tracker clip.mp4 --box 205,151,17,50"
+    )]
     Predict {
         /// A run folder or a weights file
         model: PathBuf,
-        /// Images or clouds, and folders of them. For a tracker: a video, a folder of frames, or a dataset
+        /// Images or clouds, and folders of them, or videos. For a tracker: a video, a folder of frames, or a dataset
         #[arg(required = true, value_name = "INPUT")]
         inputs: Vec<PathBuf>,
         /// Where predictions.json and the pictures go
@@ -103,12 +113,36 @@ pub enum Command {
         #[command(flatten)]
         flags: ModelFlags,
     },
+    /// Write a model as a file for other programs
+    #[command(
+        after_help = "Examples:\n  surefoot export runs/cells --format onnx --out cells.onnx\n  surefoot export runs/cells --format darknet --out cells.weights"
+    )]
+    Export {
+        /// A run folder or a weights file
+        model: PathBuf,
+        /// onnx is for YOLOv3 and re-identification, darknet for YOLOv3, and safetensors for all
+        #[arg(long, value_parser = ["onnx", "darknet", "safetensors"], ignore_case = true)]
+        format: String,
+        /// The file to write. Darknet's .cfg and .names go beside it
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+    },
+    /// Print a shell's completions
+    #[command(
+        after_help = "Example:\n  surefoot completions bash > ~/.local/share/bash-completion/completions/surefoot"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// List the built-in recipes, or print one as commented TOML
+    #[command(after_help = "Example:\n  surefoot recipes yolov3-tiny > mine.toml")]
     Recipes {
         /// A built-in recipe or a TOML file
         recipe: Option<PathBuf>,
     },
     /// Measure training and prediction speed on this device
+    #[command(after_help = "Example:\n  surefoot bench yolov3 --batch 8")]
     Bench {
         #[command(flatten)]
         job: Job,
@@ -117,6 +151,7 @@ pub enum Command {
         json: bool,
     },
     /// List the devices and libraries that were found, and how to get the missing ones
+    #[command(after_help = "Example:\n  surefoot doctor --device cuda --ops")]
     Doctor {
         /// The device to open
         #[arg(long, default_value = "auto")]

@@ -3,13 +3,14 @@
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
+use clap::CommandFactory;
 use serde::Serialize;
 use surefoot::detect::{self, Detector};
 use surefoot::segment::{self, Segmenter};
 use surefoot::track::{self, Start};
 use surefoot::{Error, Family, Recipe, Watch, lidar, pretrain, reid};
 
-use crate::args::Command;
+use crate::args::{Cli, Command};
 use crate::text;
 
 /// What a command has to print, and why it then exits with an error, if it does.
@@ -210,6 +211,18 @@ pub fn run(command: Command, watch: &Watch) -> Result<Outcome, Error> {
                 error: diagnosis.fault.map(kind),
                 code: None,
             });
+        }
+        Command::Export { model, format, out } => {
+            let format = serde_json::from_value(format.to_lowercase().into()).map_err(Error::refused)?;
+            surefoot::export(&model, format, &out, watch)?
+                .iter()
+                .map(|path| format!("wrote {}\n", path.display()))
+                .collect()
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "surefoot", &mut script);
+            String::from_utf8_lossy(&script).into_owned()
         }
         Command::Recipes { recipe: Some(recipe) } => Recipe::load(recipe)?.to_string(),
         Command::Recipes { recipe: None } => text::recipes()?,

@@ -5,6 +5,7 @@
 //! [`lidar::PvRcnn`] finds boxes in them. Maps are channels-last.
 //! A forward pass changes nothing: running statistics wait in its [`surefoot_ops::Pass`].
 
+pub mod export;
 mod host;
 pub mod layers;
 pub mod lidar;

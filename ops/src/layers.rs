@@ -18,6 +18,17 @@ pub fn conv(input: Tensor<4>, weights: Tensor<4>, spec: ConvSpec) -> Tensor<4> {
     Tensor::from_dispatch(Dispatch::conv(input.into_dispatch(), weights.into_dispatch(), spec))
 }
 
+/// Convolves each channel of `input` with its own 3×3 kernel, of `weights` `[channels, 3, 3, 1]`. The map keeps its format.
+pub fn depthwise(input: Tensor<4>, weights: Tensor<4>, stride: usize) -> Tensor<4> {
+    let channels = input.dims()[3];
+    assert_eq!(weights.dims(), [channels, 3, 3, 1], "a depthwise convolution has a 3×3 kernel for each channel");
+    if !is_tuned(input.device()) {
+        return portable::depthwise(input, weights, stride);
+    }
+    let taps = weights.reshape([channels, 9]).transpose();
+    Tensor::from_dispatch(Dispatch::depthwise(input.into_dispatch(), taps.into_dispatch(), stride))
+}
+
 /// Applies `norm` with the statistics of `input` itself, and returns them too.
 pub fn batch_norm(input: Tensor<4>, norm: Norm) -> (Tensor<4>, Observed) {
     if !is_tuned(input.device()) {

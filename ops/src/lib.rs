@@ -39,7 +39,8 @@ pub use commit::{Updates, decide, sum_squares};
 use devices::Route;
 pub use devices::describe_cpu;
 pub use layers::{
-    add_bias, batch_norm, best_overlap, conv, conv_norm, fixed_norm, max_pool, normalise_pixels, upsample_join,
+    add_bias, batch_norm, best_overlap, conv, conv_norm, depthwise, fixed_norm, max_pool, normalise_pixels,
+    upsample_join,
 };
 pub use norm::{Activation, Moments, Norm, Observed, Residual};
 pub use pass::{Pass, Pending};

@@ -32,6 +32,11 @@ pub fn conv(input: Tensor<4>, weights: Tensor<4>, spec: ConvSpec) -> Tensor<4> {
     channels_last(conv2d(input, weights, None, ConvOptions::new([spec.stride; 2], [spec.padding; 2], [1; 2], 1)))
 }
 
+pub fn depthwise(input: Tensor<4>, weights: Tensor<4>, stride: usize) -> Tensor<4> {
+    let options = ConvOptions::new([stride; 2], [1; 2], [1; 2], input.dims()[3]);
+    channels_last(conv2d(channels_first(input), channels_first(weights), None, options))
+}
+
 pub fn batch_norm(input: Tensor<4>, norm: Norm) -> (Tensor<4>, Observed) {
     let [batch, height, width, channels] = input.dims();
     let rows = input.clone().reshape([batch * height * width, channels]);

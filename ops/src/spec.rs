@@ -48,6 +48,10 @@ impl Dims {
         ((image * self.height + y) * self.width + x) * self.channels
     }
 
+    pub fn strided(self, stride: usize) -> Self {
+        Self { height: self.height.div_ceil(stride), width: self.width.div_ceil(stride), ..self }
+    }
+
     pub fn array(self) -> [usize; 4] {
         [self.batch, self.height, self.width, self.channels]
     }
@@ -142,6 +146,9 @@ pub struct PixelScale {
 impl PixelScale {
     /// The statistics of ImageNet.
     pub const IMAGENET: Self = Self { mean: [0.485, 0.456, 0.406], deviation: [0.229, 0.224, 0.225] };
+
+    /// From 0 to 1, as Darknet has them.
+    pub const UNIT: Self = Self { mean: [0.0; 3], deviation: [1.0; 3] };
 
     /// The same as `factor * byte + shift`.
     pub fn affine(self) -> ([f32; 3], [f32; 3]) {

@@ -28,6 +28,8 @@ mod doctor;
 #[cfg(feature = "train")]
 mod draws;
 #[cfg(feature = "train")]
+mod export;
+#[cfg(feature = "train")]
 mod family;
 #[cfg(feature = "train")]
 mod files;
@@ -43,6 +45,8 @@ mod reports;
 mod runs;
 #[cfg(feature = "train")]
 mod start;
+#[cfg(feature = "train")]
+mod video;
 
 #[cfg(feature = "train")]
 pub use {
@@ -51,6 +55,7 @@ pub use {
     detect::{check, demo, evaluate, predict},
     device::{DeviceSettings, PrecisionChoice},
     doctor::{Diagnosis, doctor},
+    export::{Format, export},
     family::Family,
     files::Fault,
     recipe::Recipe,

@@ -21,6 +21,7 @@ const BUILT_IN: &[(&str, &str)] = &built_in!(
     "yolov3-resnet18",
     "yolov3-resnet34",
     "yolov3-resnet50",
+    "yolov3-mobilenet",
     "reid-resnet18",
     "reid-resnet34",
     "reid-resnet50",

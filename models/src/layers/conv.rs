@@ -6,6 +6,7 @@ use surefoot_data::Size;
 use surefoot_ops::{self as ops, Activation, ConvSpec, Moments, Norm, Pass, Residual};
 
 use super::norm::{NormTuning, NormView};
+use crate::export::{Convolution, Layer, Map, Plan};
 
 /// The shape of a convolution. It is padded so that a stride of 1 keeps the size.
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +48,7 @@ impl ConvConfig {
             stride: self.stride,
             activation,
             tuning: NormTuning::USUAL,
+            is_depthwise: false,
         }
     }
 
@@ -80,6 +82,14 @@ impl Conv {
         let weight = self.weight.val();
         let spec = spec(&weight, self.stride, pass);
         ops::add_bias(ops::conv(input, weight, spec), self.bias.val())
+    }
+
+    pub(crate) fn describe(&self, input: Map, plan: &mut Plan) -> Map {
+        plan.add(Layer::Conv(
+            input,
+            Convolution::new(self.weight.val(), self.bias.val(), self.stride),
+            Activation::Identity,
+        ))
     }
 }
 
@@ -128,6 +138,7 @@ pub struct ConvNorm {
     activation: Activation,
     #[module(skip)]
     tuning: NormTuning,
+    is_depthwise: bool,
 }
 
 impl ConvNorm {
@@ -139,6 +150,9 @@ impl ConvNorm {
     /// [`forward`](Self::forward), with a residual added in the same pass over memory.
     pub fn forward_adding(&self, input: Tensor<4>, residual: Residual, pass: &mut Pass) -> Tensor<4> {
         let weight = self.weight.val();
+        if self.is_depthwise {
+            return self.norm().forward(ops::depthwise(input, weight, self.stride), residual, pass);
+        }
         let (spec, [batch, height, width, _]) = (spec(&weight, self.stride, pass), input.dims());
         match self.norm().fixed_moments(batch * height.div_ceil(self.stride) * width.div_ceil(self.stride), pass) {
             Some(moments) => ops::conv_norm(input, weight, spec, self.norm().arguments(residual), moments),
@@ -167,6 +181,20 @@ impl ConvNorm {
             activation: self.activation,
             tuning: self.tuning,
         }
+    }
+
+    /// With a 3×3 kernel of one input, each channel is convolved by itself.
+    pub(crate) fn depthwise(self) -> Self {
+        Self { is_depthwise: true, ..self }
+    }
+
+    /// Adds itself to `plan`, after the map `input`. With a map to add `before` its activation, that comes after the sum.
+    pub(crate) fn describe(&self, input: Map, before: Option<Map>, plan: &mut Plan) -> Map {
+        let (groups, norm) = (if self.is_depthwise { self.outputs() } else { 1 }, Some(self.norm().statistics()));
+        let conv = Convolution { groups, norm, ..Convolution::new(self.weight.val(), self.bias.val(), self.stride) };
+        let own =
+            plan.add(Layer::Conv(input, conv, if before.is_some() { Activation::Identity } else { self.activation }));
+        before.map_or(own, |other| plan.add(Layer::Sum([own, other], self.activation)))
     }
 
     /// The same with other constants for its norm.

@@ -5,6 +5,8 @@ use burn::tensor::{Device, Tensor};
 use surefoot_ops::sparse::{as_map, as_rows};
 use surefoot_ops::{self as ops, Activation, Moments, Norm, Pass, Pending, Residual};
 
+use crate::export::{RowStep, Statistics, values};
+
 /// A batch norm's constants.
 #[derive(Clone, Copy, Debug)]
 pub struct NormTuning {
@@ -37,6 +39,14 @@ impl NormView<'_> {
             epsilon: self.tuning.epsilon,
             activation: self.activation,
             residual,
+        }
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        Statistics {
+            gain: values(self.gain.val()),
+            mean: values(self.mean.val()),
+            variance: values(self.variance.val() + self.tuning.epsilon),
         }
     }
 
@@ -93,6 +103,10 @@ impl RowNorm {
     pub(super) fn view(&self) -> NormView<'_> {
         let Self { gain, bias, mean, variance, activation, tuning } = self;
         NormView { gain, bias, mean, variance, activation: *activation, tuning: *tuning }
+    }
+
+    pub(crate) fn describe(&self) -> RowStep {
+        RowStep::Scale(self.view().statistics().folded(&values(self.bias.val())))
     }
 
     /// How its result changes with each input on the running statistics, before the activation.

@@ -6,6 +6,7 @@ use surefoot_ops::sparse::{self, Links, as_map, as_rows};
 use surefoot_ops::{self as ops, ConvSpec, Pass, Precision, Residual};
 
 use super::{NormTuning, RowNorm};
+use crate::export::{RowStep, values};
 
 fn pointwise(precision: Precision) -> ConvSpec {
     ConvSpec { stride: 1, padding: 0, precision }
@@ -34,6 +35,15 @@ impl Linear {
     pub fn new([inputs, outputs]: [usize; 2], biased: bool, device: &Device) -> Self {
         let bias = biased.then(|| Param::from_tensor(Tensor::zeros([outputs], device)));
         Self { weight: Param::from_tensor(Tensor::zeros([outputs, inputs], device)), bias }
+    }
+
+    pub(crate) fn describe(&self) -> RowStep {
+        let shape = self.weight.dims();
+        RowStep::Linear(
+            shape,
+            values(self.weight.val()),
+            self.bias.as_ref().map_or(vec![0.0; shape[0]], |bias| values(bias.val())),
+        )
     }
 
     /// `[rows, inputs]` to `[rows, outputs]`.

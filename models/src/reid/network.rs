@@ -8,6 +8,7 @@ use rand_distr::StandardNormal;
 use surefoot_ops::{Pass, Pending};
 
 use super::{HeadConfig, Labels, LossConfig, Neck, Pooling, RankBy, ReidConfig, loss};
+use crate::export::{RowStep, values};
 use crate::layers::{Linear, RowNorm, draw};
 use crate::trunk::Trunk;
 
@@ -149,6 +150,22 @@ impl Reid {
         let features = self.forward(images, None, pass);
         let logits = (self.config.head.rank_by == RankBy::Logits).then(|| self.logits(&features)).flatten();
         logits.unwrap_or(features.embedding)
+    }
+
+    /// What [`embed`](Self::embed) does after the trunk.
+    pub(crate) fn head_steps(&self) -> Vec<RowStep> {
+        let Self { head, config, .. } = self;
+        let (is_open, is_oim) = (config.head.neck == Neck::OpenReid, head.table.is_some());
+        let classifier = head.classifier.as_ref().filter(|_| config.head.rank_by == RankBy::Logits);
+        let mut steps = vec![RowStep::Pool(head.exponent.as_ref().map(|exponent| values(exponent.val())[0]))];
+        steps.extend(head.embedding.iter().map(Linear::describe).chain(head.norm.iter().map(RowNorm::describe)));
+        if is_open && is_oim {
+            steps.push(RowStep::UnitLength);
+        } else if is_open && head.embedding.is_some() && (head.projection.is_some() || classifier.is_some()) {
+            steps.push(RowStep::Relu);
+        }
+        steps.extend(head.projection.iter().chain(classifier).map(Linear::describe));
+        steps
     }
 
     /// The weighted losses that are on, by name. The new table and centres wait in `pass`.

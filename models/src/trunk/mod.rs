@@ -2,13 +2,15 @@
 
 mod darknet;
 mod inception;
+pub(crate) mod mobilenet;
 mod resnet;
 
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
 use serde::{Deserialize, Serialize};
-use surefoot_ops::{self as ops, Pass, PoolSpec, Residual};
+use surefoot_ops::{self as ops, Activation, Pass, PoolSpec, Residual};
 
+use crate::export::{Layer, Map, Plan};
 use crate::layers::{ConvNorm, chain};
 
 /// Which backbone.
@@ -35,6 +37,8 @@ pub enum TrunkKind {
     Resnet152,
     /// open-reid's own Inception, for re-identification.
     Inception,
+    /// MobileNet-V1, with PaddleDetection's taps.
+    Mobilenet,
 }
 
 impl TrunkKind {
@@ -42,7 +46,7 @@ impl TrunkKind {
     pub fn channels(self) -> usize {
         match self {
             Self::Resnet18 | Self::Resnet34 | Self::Resnet34Paddle => 512,
-            Self::Darknet53 | Self::Darknet53Timm | Self::DarknetTiny => 1024,
+            Self::Darknet53 | Self::Darknet53Timm | Self::DarknetTiny | Self::Mobilenet => 1024,
             Self::Inception => 1536,
             Self::Resnet50 | Self::Resnet101 | Self::Resnet152 => 2048,
         }
@@ -61,6 +65,7 @@ impl TrunkKind {
             Self::Resnet101 => resnet::Layout::bottleneck([3, 4, 23, 3]).init(device),
             Self::Resnet152 => resnet::Layout::bottleneck([3, 8, 36, 3]).init(device),
             Self::Inception => inception::init(device),
+            Self::Mobilenet => mobilenet::init(device),
         };
         Trunk { stages }
     }
@@ -123,6 +128,16 @@ impl Trunk {
             block.convs.iter_mut().chain(&mut block.shortcut).for_each(|conv| conv.set_stride(1));
         }
         self
+    }
+
+    /// Adds itself to a new `plan`, and returns the map of each stage.
+    pub(crate) fn describe(&self, plan: &mut Plan) -> Vec<Map> {
+        let mut map = Plan::INPUT;
+        let after = |stage: &Vec<Block>| {
+            map = stage.iter().fold(map, |map, block| block.describe(map, plan));
+            map
+        };
+        self.stages.iter().map(after).collect()
     }
 
     /// What each stage gives, finest first.
@@ -205,6 +220,24 @@ impl Block {
         };
 
         last.forward_adding(chain(others, input, pass), residual, pass)
+    }
+
+    fn describe(&self, input: Map, plan: &mut Plan) -> Map {
+        let input = self.pool.map_or(input, |pool| plan.add(Layer::Pool(input, pool)));
+        if !self.branches.is_empty() {
+            let parts = self.branches.iter().map(|branch| branch.describe(input, plan)).collect();
+            return plan.add(Layer::Join(parts));
+        }
+        let Some((last, others)) = self.convs.split_last() else { return input };
+        let bypass = self.shortcut.as_ref().map_or(input, |conv| conv.describe(input, None, plan));
+        let first = if self.smooths { plan.add(Layer::Smooth(input)) } else { input };
+        let inner = others.iter().fold(first, |map, conv| conv.describe(map, None, plan));
+        let output = last.describe(inner, (self.skip == Skip::BeforeActivation).then_some(bypass), plan);
+        if self.skip == Skip::AfterActivation {
+            plan.add(Layer::Sum([output, bypass], Activation::Identity))
+        } else {
+            output
+        }
     }
 
     fn after(&self, input: Tap) -> Tap {

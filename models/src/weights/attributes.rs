@@ -4,55 +4,29 @@
 //! gives an object its attributes with the opcode BUILD, and POP in its place drops them instead. Nothing is executed.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 
 use tempfile::NamedTempFile;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
+use super::pickle::Instruction;
+
 /// The older container has three small pickles, and then the one with the content.
 const LEGACY_PICKLES: usize = 4;
 /// Far more than the statistics of any run.
 const MAX_PICKLE_BYTES: u64 = 1 << 30;
 
-fn copy_exactly(count: u64, source: &mut impl Read, copy: &mut Vec<u8>) -> io::Result<()> {
-    match source.take(count).read_to_end(copy)? as u64 == count {
-        true => Ok(()),
-        false => Err(io::ErrorKind::UnexpectedEof.into()),
-    }
-}
-
 /// The next pickle of `source`, with each BUILD made a POP.
 fn stripped(source: impl BufRead) -> io::Result<Vec<u8>> {
     let (source, mut copy) = (&mut source.take(MAX_PICKLE_BYTES), Vec::new());
     loop {
-        copy_exactly(1, source, &mut copy)?;
-        let at = copy.len() - 1;
-        // The bytes of the opcode's argument, whether they count further bytes, and its lines of text.
-        let (bytes, is_length, lines) = match copy[at] {
-            b'.' => return Ok(copy),
-            b'b' => {
-                copy[at] = b'0';
-                continue;
-            }
-            b'K' | b'h' | b'q' | 0x80 | 0x82 => (1, false, 0),
-            b'M' | 0x83 => (2, false, 0),
-            b'J' | b'j' | b'r' | 0x84 => (4, false, 0),
-            b'G' | 0x95 => (8, false, 0),
-            b'U' | b'C' | 0x8a | 0x8c => (1, true, 0),
-            b'T' | b'X' | b'B' | 0x8b => (4, true, 0),
-            0x8d | 0x8e | 0x96 => (8, true, 0),
-            b'I' | b'L' | b'S' | b'V' | b'F' | b'P' | b'g' | b'p' => (0, false, 1),
-            b'c' | b'i' => (0, false, 2),
-            _ => continue,
-        };
-        copy_exactly(bytes, source, &mut copy)?;
-        if is_length {
-            let length = copy[at + 1..].iter().rev().fold(0, |length, byte| length << 8 | u64::from(*byte));
-            copy_exactly(length, source, &mut copy)?;
+        let instruction = Instruction::read(source)?;
+        copy.extend_from_slice(if instruction.opcode() == Instruction::BUILD { b"0" } else { &instruction.bytes });
+        if instruction.opcode() == Instruction::STOP {
+            return Ok(copy);
         }
-        (0..lines).try_for_each(|_| source.read_until(b'\n', &mut copy).map(drop))?;
     }
 }
 

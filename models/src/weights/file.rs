@@ -1,7 +1,8 @@
-//! Named tensors from safetensors or a PyTorch checkpoint, whichever the file holds.
+//! Named tensors from safetensors, PyTorch or Paddle, or Darknet's unnamed values, whichever the file holds.
 
+use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use half::{bf16, f16};
@@ -10,8 +11,8 @@ use safetensors::Dtype;
 use surefoot_ops::archive::Archive;
 use tempfile::NamedTempFile;
 
-use super::WeightsError;
 use super::attributes::without_attributes;
+use super::{WeightsError, paddle};
 
 /// An open weights file.
 pub struct WeightsFile {
@@ -21,11 +22,28 @@ pub struct WeightsFile {
 
 enum Content {
     Safetensors(Archive),
+    Paddle(BTreeMap<String, paddle::Array>),
+    Darknet(Vec<f32>),
     /// With the copy that it reads from, if it needed one.
     PyTorch(Box<PytorchReader>, #[expect(dead_code, reason = "it is deleted when dropped")] Option<NamedTempFile>),
 }
 
 impl Content {
+    fn of_paddle(path: &Path) -> io::Result<Self> {
+        let arrays = paddle::read(BufReader::new(File::open(path)?), path.metadata()?.len());
+        arrays.map(Self::Paddle).map_err(io::Error::other)
+    }
+
+    /// From version 0.2 on, the count of images that ends the header has 64 bits.
+    fn of_darknet(path: &Path, minor: u8) -> io::Result<Self> {
+        let bytes = std::fs::read(path)?;
+        let values = bytes.get(if minor < 2 { 16 } else { 20 }..).filter(|values| values.len() % 4 == 0);
+        let values = values
+            .and_then(|values| widen(Dtype::F32, values))
+            .filter(|values| values.iter().all(|value| value.is_finite()));
+        values.map(Self::Darknet).ok_or_else(|| io::Error::other("it is cut short, or its values are not all finite"))
+    }
+
     fn unpickled(path: &Path, is_zip: bool) -> Result<Self, WeightsError> {
         let refusal = match PytorchReader::new(path) {
             Ok(reader) => return Ok(Self::PyTorch(Box::new(reader), None)),
@@ -39,6 +57,14 @@ impl Content {
     }
 }
 
+/// Whether a pickle in frames begins with PyTorch's magic number.
+fn is_pytorch(path: &Path) -> bool {
+    let mut start = [0; 13];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start[2] == 0x95
+        && start[11..] == [0x8a, 10]
+}
+
 impl WeightsFile {
     /// Opens `path`, and tells its format from its first bytes.
     pub fn open(path: &Path) -> Result<Self, WeightsError> {
@@ -49,7 +75,13 @@ impl WeightsFile {
                 .map_err(|cause| WeightsError::unreadable(path, cause))?;
         }
         // A zip, or the pickle of older PyTorch. Safetensors starts with a length, which may look like either, and a brace.
+        let unreadable = |cause: io::Error| WeightsError::unreadable(path, cause);
         let content = match start[..] {
+            [0, 0, 0, 0, minor @ 1..=2, 0, 0, 0, _] => Content::of_darknet(path, minor).map_err(unreadable)?,
+            // PyTorch's pickle starts with a long number, and Paddle's with a dictionary, a class or a frame.
+            [0x80, 2..=5, b'}' | b'c' | 0x95, .., ninth] if ninth != b'{' && !is_pytorch(path) => {
+                Content::of_paddle(path).map_err(unreadable)?
+            }
             [b'P', b'K', 3, 4, .., ninth] | [0x80, 2..=5, .., ninth] if ninth != b'{' => {
                 Content::unpickled(path, start[0] == b'P')?
             }
@@ -80,8 +112,15 @@ impl WeightsFile {
         }
     }
 
+    /// The values of a file of Darknet's.
+    pub(crate) fn unnamed(&self) -> Option<&[f32]> {
+        if let Content::Darknet(values) = &self.content { Some(values) } else { None }
+    }
+
     pub(super) fn names(&self) -> Vec<String> {
         match &self.content {
+            Content::Paddle(arrays) => arrays.keys().cloned().collect(),
+            Content::Darknet(_) => Vec::new(),
             Content::Safetensors(archive) => archive.names(),
             Content::PyTorch(reader, _) => reader.keys(),
         }
@@ -89,6 +128,8 @@ impl WeightsFile {
 
     pub(crate) fn shape(&self, name: &str) -> Option<&[usize]> {
         match &self.content {
+            Content::Paddle(arrays) => arrays.get(name).map(|array| &array.shape[..]),
+            Content::Darknet(_) => None,
             Content::Safetensors(archive) => archive.raw(name).map(|(_, shape, _)| shape),
             Content::PyTorch(reader, _) => reader.get(name).map(|tensor| tensor.shape()),
         }
@@ -97,6 +138,8 @@ impl WeightsFile {
     /// The values of the tensor with this `name`. Those in nested dictionaries have their keys joined by dots.
     pub fn values(&self, name: &str) -> Result<Vec<f32>, WeightsError> {
         let values = match &self.content {
+            Content::Paddle(arrays) => arrays.get(name).and_then(|array| widen(array.dtype, &array.bytes)),
+            Content::Darknet(_) => None,
             Content::Safetensors(archive) => archive.raw(name).and_then(|(dtype, _, bytes)| widen(dtype, bytes)),
             Content::PyTorch(reader, _) => match reader.get(name) {
                 Some(tensor) => {
@@ -117,7 +160,7 @@ impl WeightsFile {
 }
 
 /// `values`, taken as an array of this `shape`, with its `axes` in another order.
-pub(super) fn permuted(values: &[f32], shape: [usize; 3], axes: [usize; 3]) -> Vec<f32> {
+pub(crate) fn permuted(values: &[f32], shape: [usize; 3], axes: [usize; 3]) -> Vec<f32> {
     let ([first, second, third], steps) =
         (axes.map(|axis| shape[axis]), axes.map(|axis| [shape[1] * shape[2], shape[2], 1][axis]));
     let mut moved = Vec::with_capacity(values.len());

@@ -31,7 +31,7 @@ impl<'a> Foreign<'a> {
             Some(Self { file, scheme, prefix: prefix.to_owned(), has_neck })
         });
         found.ok_or_else(|| {
-            let problem = "its names are not those of a ResNet or Darknet-53 from torchvision, timm or PaddleDetection, nor open-reid's";
+            let problem = "its names are not those of a ResNet, Darknet-53 or MobileNet from torchvision, timm or PaddleDetection, nor open-reid's";
             file.misfit(problem.into())
         })
     }

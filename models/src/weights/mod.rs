@@ -6,12 +6,15 @@ mod file;
 mod foreign;
 mod names;
 mod own;
+mod paddle;
+mod pickle;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub(crate) use checkpoint::{Checkpoint, Origin, norm_name};
 pub use file::WeightsFile;
+pub(crate) use file::permuted;
 pub use foreign::Foreign;
 pub(crate) use names::resnet_name;
 pub use own::Details;
@@ -39,7 +42,9 @@ impl fmt::Display for Transfer {
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum WeightsError {
-    #[error("cannot read the weights in {path}: {cause}. Give a whole .safetensors or .pth file, or a run folder")]
+    #[error(
+        "cannot read the weights in {path}: {cause}. Give a whole .safetensors, .pth, .pdparams or Darknet .weights file, or a run folder"
+    )]
     Unreadable { path: PathBuf, cause: String },
     #[error(
         "{path} is not a model that Surefoot saved. Give a run folder or its best.safetensors, or train from this file with --weights"

@@ -13,6 +13,7 @@ pub enum Scheme {
     TimmDarknet,
     PaddleResnet,
     PaddleDarknet,
+    PaddleMobilenet,
     OpenReidInception,
 }
 
@@ -27,7 +28,8 @@ struct Place {
 
 impl Scheme {
     /// Each scheme with the name of its first kernel, which tells it from the others.
-    pub const FIRST_KERNELS: [(Self, &'static str); 5] = [
+    pub const FIRST_KERNELS: [(Self, &'static str); 6] = [
+        (Self::PaddleMobilenet, "conv2_1._depthwise_conv._conv.weight"),
         (Self::OpenReidInception, "inception4a.branches.0.0.0.weight"),
         (Self::PaddleResnet, "conv1.conv1.conv.weight"),
         (Self::PaddleDarknet, "downsample0.conv_bn_layer.conv.weight"),
@@ -54,6 +56,10 @@ impl Scheme {
             Self::OpenReidInception => {
                 let unit = open_reid_inception(place);
                 torch_leaf([format!("{unit}.0"), format!("{unit}.1")], leaf)
+            }
+            Self::PaddleMobilenet => {
+                let name = paddle_leaf(&paddle_mobilenet(place)?, "_batch_norm", leaf)?;
+                Some(name.replace(".conv.weight", "._conv.weight"))
             }
             Self::PaddleResnet => paddle_leaf(&paddle_resnet(place), "norm", leaf),
             Self::PaddleDarknet => paddle_leaf(&paddle_darknet(place), "batch_norm", leaf),
@@ -141,6 +147,12 @@ fn paddle_resnet(Place { stage, block, conv, .. }: Place) -> String {
     let letter = |index: usize| char::from(b'a' + index as u8);
     let layer = conv.map_or("short".into(), |conv| format!("branch2{}", letter(conv)));
     if stage == 0 { "conv1.conv1".into() } else { format!("res{0}.res{0}{1}.{layer}", stage + 1, letter(block)) }
+}
+
+fn paddle_mobilenet(Place { stage, block, conv, .. }: Place) -> Option<String> {
+    let Some(stage) = stage.checked_sub(1) else { return Some("conv1".into()) };
+    let (.., name) = crate::trunk::mobilenet::STAGES.get(stage)?.get(block)?;
+    Some(format!("conv{name}._{}wise_conv", if conv == Some(0) { "depth" } else { "point" }))
 }
 
 fn paddle_darknet(Place { stage, block, conv, .. }: Place) -> String {

@@ -84,6 +84,9 @@ impl WeightsFile {
         {
             return Ok(Details::Tracker(Box::new(config)));
         }
+        if let Some(config) = YoloConfig::published(self)? {
+            return Ok(Details::Yolov3(config));
+        }
         let details =
             self.own_archive()?.details(FORMAT).map_err(|cause| WeightsError::unreadable(self.path(), cause))?;
         let validity = match &details {

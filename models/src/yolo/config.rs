@@ -70,6 +70,9 @@ impl YoloConfig {
         if self.trunk == TrunkKind::Inception {
             return Err("the inception trunk has no maps that suit a detector; choose a ResNet or a Darknet".into());
         }
+        if !self.pixels.affine().0.iter().chain(&self.pixels.affine().1).all(|value| value.is_finite()) {
+            return Err(format!("the pixels' scale {:?} must be finite, with deviations other than 0", self.pixels));
+        }
         let wanted = self.levels() * ANCHORS_PER_LEVEL;
         if self.anchors.len() != wanted
             || !self.anchors.as_flattened().iter().all(|side| side.is_finite() && *side > 0.0)

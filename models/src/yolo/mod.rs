@@ -3,6 +3,7 @@
 //! The network gives one row of logits for each slot of a [`Grid`]: tx, ty, tw, th, objectness, then the classes.
 
 mod config;
+mod darknet;
 mod decode;
 mod grid;
 mod loss;
@@ -18,4 +19,4 @@ pub use network::Yolo;
 use surefoot_ops::slots::{FIRST_CLASS, MAX_LOG_SIZE, OBJECTNESS};
 pub use targets::{Positive, Targets};
 
-const ANCHORS_PER_LEVEL: usize = 3;
+pub(crate) const ANCHORS_PER_LEVEL: usize = 3;

@@ -6,6 +6,7 @@ use surefoot_data::Size;
 use surefoot_ops::{self as ops, Arrays, Pass};
 
 use super::{ANCHORS_PER_LEVEL, OBJECTNESS, YoloConfig};
+use crate::export::{Layer, Plan};
 use crate::layers::{Conv, ConvConfig, ConvNorm, chain, pixel_array, randomise};
 use crate::trunk::{Trunk, TrunkKind, darknet_unit};
 
@@ -97,6 +98,23 @@ impl Yolo {
             coarser = Some(route);
         }
         Tensor::cat(logits, 1)
+    }
+
+    /// Its layers, in the order of Darknet's files.
+    pub(crate) fn plan(&self) -> Plan {
+        let (mut plan, mut coarser) = (Plan::new(), None);
+        for (level, mut map) in self.levels.iter().zip(self.trunk.describe(&mut plan).into_iter().rev()) {
+            if let Some((lateral, coarser)) = level.lateral.as_ref().zip(coarser) {
+                let narrowed = lateral.describe(coarser, None, &mut plan);
+                let doubled = plan.add(Layer::Upsample(narrowed));
+                map = plan.add(Layer::Join(vec![doubled, map]));
+            }
+            let route = level.route.iter().fold(map, |map, conv| conv.describe(map, None, &mut plan));
+            let logits = level.head.describe(level.tip.describe(route, None, &mut plan), &mut plan);
+            plan.add(Layer::Head(logits));
+            coarser = Some(route);
+        }
+        plan
     }
 
     /// About how many values a training pass holds at its peak, for each input pixel.

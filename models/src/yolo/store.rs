@@ -4,14 +4,31 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use burn::tensor::{Device, Int, Tensor};
-use surefoot_ops::parameters;
+use surefoot_ops::{PixelScale, parameters};
 
+use super::darknet::Darknet;
 use super::{ANCHORS_PER_LEVEL, Anchor, FIRST_CLASS, Yolo, YoloConfig};
 use crate::weights::{self, Details, Foreign, Transfer, WeightsError, WeightsFile};
 
 impl YoloConfig {
+    /// That of a whole detector in Darknet's format.
+    pub(crate) fn published(file: &WeightsFile) -> Result<Option<Self>, WeightsError> {
+        Ok(Darknet::of(file)?.map(|darknet| darknet.config).filter(|config| !config.classes.is_empty()))
+    }
+
+    /// How the weights in `file` want their pixels scaled.
+    pub fn pixels_in(file: &WeightsFile) -> Result<PixelScale, WeightsError> {
+        let stored = file.is_ours().then(|| stored_config(file)).transpose()?;
+        Ok(stored
+            .or(Darknet::of(file)?.map(|darknet| darknet.config))
+            .map_or(PixelScale::IMAGENET, |config| config.pixels))
+    }
+
     /// The anchors that the heads in `file` were trained with, if it has heads that could serve this detector.
     pub fn anchors_in(&self, file: &WeightsFile) -> Result<Option<Vec<Anchor>>, WeightsError> {
+        if file.unnamed().is_some() {
+            return Ok(Self::published(file)?.filter(|stored| stored.trunk == self.trunk).map(|stored| stored.anchors));
+        }
         Ok(match file.ours() {
             Some(_) => {
                 Some(stored_config(file)?).filter(|stored| stored.trunk == self.trunk).map(|stored| stored.anchors)
@@ -34,26 +51,36 @@ impl Yolo {
         weights::save(self, &Details::Yolov3(self.config().clone()), writer)
     }
 
-    /// Reads a file that [`save`](Self::save) wrote.
+    /// Reads a file that [`save`](Self::save) wrote, or Darknet's `.weights`.
     pub fn load(path: &Path, device: &Device) -> Result<Self, WeightsError> {
         Self::from_file(&WeightsFile::open(path)?, device)
     }
 
     fn from_file(file: &WeightsFile, device: &Device) -> Result<Self, WeightsError> {
-        file.fill(stored_config(file)?.init_blank(device), device)
+        let blank = stored_config(file)?.init_blank(device);
+        match Darknet::of(file)? {
+            Some(darknet) => Ok(darknet.load_into(blank, device).0),
+            None => file.fill(blank, device),
+        }
     }
 
-    /// Takes what `file` has: a detector of ours, a PaddleDetection detector, or an ImageNet trunk.
+    /// Takes what `file` has: a detector of ours or of Darknet's, a PaddleDetection detector, or an ImageNet trunk.
     ///
     /// Every layer that the file should have must be there and fit. The heads alone may differ: from a detector of
     /// ours they keep the box rows and the rows of classes with the same name.
     pub fn start_from(self, file: &WeightsFile) -> Result<(Self, Transfer), WeightsError> {
-        match file.ours() {
-            Some(_) => {
-                let device = self.device();
+        let device = self.device();
+        match Darknet::of(file)? {
+            Some(start) if start.config.classes.is_empty() && start.config.trunk == self.config().trunk => {
+                Ok(start.load_into(self, &device))
+            }
+            Some(start) if start.config.classes.is_empty() => {
+                Err(file.misfit(format!("it has the first layers of a {:?} detector", start.config.trunk)))
+            }
+            darknet if darknet.is_some() || file.is_ours() => {
                 self.start_from_detector(&Self::from_file(file, &device)?, file.path())
             }
-            None => {
+            _ => {
                 let foreign = Foreign::recognise(file)?;
                 foreign.check_suits(self.config().trunk)?;
                 foreign.load_into(self)

@@ -51,7 +51,8 @@ pub fn write_checkpoint(path: &Path, keys: &[(String, Vec<usize>)]) {
             && [".conv2.batch_norm.weight", ".branch2b.norm.weight"].iter().any(|end| name.ends_with(end))
             || name.ends_with(".bn3.weight")
     };
-    write_scaled(path, keys, |name, _| if is_damped(name) { 0.25 } else { 1.0 });
+    let plain = |name: &str| if name.ends_with("._depthwise_conv._conv.weight") { 1.375 } else { 1.0 };
+    write_scaled(path, keys, |name, _| if is_damped(name) { 0.25 } else { plain(name) });
 }
 
 /// Writes a checkpoint with these `keys`, each tensor times its `factor`.

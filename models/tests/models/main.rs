@@ -1,6 +1,7 @@
 //! The models against the outputs of their originals, and the properties of their plain-Rust parts.
 
 mod fill;
+mod formats;
 mod heads;
 mod lidar;
 mod networks;

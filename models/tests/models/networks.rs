@@ -37,6 +37,7 @@ fn networks_match_paddle_detection() {
     for (trunk, name, count) in [
         (TrunkKind::Darknet53, "yolov3_darknet53", 61_534_504),
         (TrunkKind::Resnet34Paddle, "yolov3_resnet34", 41_894_408),
+        (TrunkKind::Mobilenet, "yolov3_mobilenet_v1", 24_156_552),
     ] {
         let file = tempfile::NamedTempFile::new().unwrap();
         fill::write_checkpoint(file.path(), &fill::keys(name));

@@ -64,6 +64,16 @@ impl<B: LayerGradients, C: CheckpointStrategy> Layers for Autodiff<B, C> {
         }
     }
 
+    fn depthwise(input: FloatTensor<Self>, weights: FloatTensor<Self>, stride: usize) -> FloatTensor<Self> {
+        let step = Depthwise.prepare::<C>([input.node(), weights.node()]).compute_bound().stateful();
+        let factors = [input.into_primitive(), weights.into_primitive()];
+        let output = B::depthwise(factors[0].clone(), factors[1].clone(), stride);
+        match step {
+            OpsKind::Tracked(step) => step.finish((factors, stride), output),
+            OpsKind::UnTracked(step) => step.finish(output),
+        }
+    }
+
     fn max_pool(input: FloatTensor<Self>, spec: PoolSpec) -> FloatTensor<Self> {
         let (step, shape) = (MaxPool.prepare::<C>([input.node()]).compute_bound().stateful(), dims(&input));
         let (output, choices) = B::max_pool_choices(input.into_primitive(), spec);
@@ -166,6 +176,20 @@ impl<B: LayerGradients> Backward<B, 2> for UpsampleJoin {
             if let Some(node) = node {
                 grads.register::<B>(node.id, gradient);
             }
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Depthwise;
+
+impl<B: LayerGradients> Backward<B, 2> for Depthwise {
+    type State = ([FloatTensor<B>; 2], usize);
+
+    fn backward(self, ops: Ops<Self::State, 2>, grads: &mut Gradients, _: &mut Checkpointer) {
+        let gradients = B::depthwise_gradients(grads.consume::<B>(&ops.node), ops.state.0, ops.state.1);
+        for (node, gradient) in ops.parents.into_iter().zip(gradients) {
+            node.into_iter().for_each(|node| grads.register::<B>(node.id, gradient.clone()));
         }
     }
 }

@@ -5,7 +5,7 @@ use burn_cubecl::CubeBackend;
 
 use super::{Channels, Kernel, LayerGradients, Layers, LossGradients, Losses, NormGradients, Untracked};
 use crate::cube::pointwise::recast;
-use crate::cube::{CubeTensor, conv, dense, dims, loss, norm, pointwise, resample};
+use crate::cube::{CubeTensor, conv, dense, depthwise, dims, loss, norm, pointwise, resample};
 use crate::{ConvSpec, Dims, NormSpec, PixelScale, PoolSpec, SlotTargets};
 
 #[diagnostic::on_unimplemented(
@@ -42,6 +42,11 @@ impl Layers for CubeBackend {
         spec: NormSpec,
     ) -> CubeTensor {
         norm::forward(&dense(input), &dense(residual), &Channels { gain, bias, mean, variance }.map(dense), spec)
+    }
+
+    fn depthwise(input: CubeTensor, weights: CubeTensor, stride: usize) -> CubeTensor {
+        let to = dims(&input).strided(stride);
+        depthwise::convolve(&dense(input), &dense(weights), stride, to, false)
     }
 
     fn max_pool(input: CubeTensor, spec: PoolSpec) -> CubeTensor {
@@ -81,6 +86,15 @@ impl LayerGradients for CubeBackend {
     ) -> NormGradients<CubeTensor> {
         let gradient = convert(gradient, if spec.widens { DType::F32 } else { input.dtype });
         norm::backward(gradient, &dense(input), output, &channels.map(dense), spec)
+    }
+
+    fn depthwise_gradients(gradient: CubeTensor, factors: [CubeTensor; 2], stride: usize) -> [CubeTensor; 2] {
+        let [input, weights] = factors.map(dense);
+        let gradient = crate::cube::pointwise::recast(dense(gradient), dims(&input).channels, input.dtype);
+        [
+            depthwise::convolve(&gradient, &weights, stride, dims(&input), true),
+            depthwise::weight_gradient(&input, &gradient, stride),
+        ]
     }
 
     fn max_pool_choices(input: CubeTensor, spec: PoolSpec) -> (CubeTensor, CubeTensor) {

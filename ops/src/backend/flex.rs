@@ -13,7 +13,7 @@ use crate::cpu::conv::{self, Finish};
 use crate::cpu::memory::{ALIGNMENT, Buffer};
 
 use crate::cpu::simd::with_vectors;
-use crate::cpu::{Map, norm, pointwise, resample, update};
+use crate::cpu::{Map, depthwise, norm, pointwise, resample, update};
 use crate::{Control, ConvSpec, Dims, NormSpec, PixelScale, PoolSpec, UpdateSpec};
 
 /// Lends a pooled buffer to a tensor, which gives it back when dropped.
@@ -135,6 +135,15 @@ impl Layers for Flex {
         )
     }
 
+    fn depthwise(input: FlexTensor, weights: FlexTensor, stride: usize) -> FlexTensor {
+        let [input, weights] = [input, weights].map(Dense::new);
+        let dims = input.dims().strided(stride);
+        tensor(
+            with_vectors!(V => depthwise::convolve::<V>(input.map(), weights.values(), stride, dims, false)),
+            dims.array(),
+        )
+    }
+
     fn max_pool(input: FlexTensor, spec: PoolSpec) -> FlexTensor {
         Self::max_pool_choices(input, spec).0
     }
@@ -185,6 +194,14 @@ impl LayerGradients for Flex {
             with_vectors!(V => norm::backward::<V>(input.values_mut(), gradient.values(), channels.values(), spec));
         let [gain, bias] = sums.map(small);
         NormGradients { input: input.0, residual: gradient.0, gain, bias }
+    }
+
+    fn depthwise_gradients(gradient: FlexTensor, factors: [FlexTensor; 2], stride: usize) -> [FlexTensor; 2] {
+        let (gradient, [input, weights]) = (Dense::new(gradient), factors.map(Dense::new));
+        let at_input =
+            with_vectors!(V => depthwise::convolve::<V>(gradient.map(), weights.values(), stride, input.dims(), true));
+        let at_weights = with_vectors!(V => depthwise::weight_gradient::<V>(input.map(), gradient.map(), stride));
+        [tensor(at_input, input.shape()), tensor(at_weights, weights.0.shape())]
     }
 
     fn max_pool_choices(input: FlexTensor, spec: PoolSpec) -> (FlexTensor, FlexTensor) {

@@ -71,6 +71,9 @@ pub trait Layers: Backend {
         spec: NormSpec,
     ) -> FloatTensor<Self>;
 
+    /// `weights` are `[9, channels]`.
+    fn depthwise(input: FloatTensor<Self>, weights: FloatTensor<Self>, stride: usize) -> FloatTensor<Self>;
+
     fn max_pool(input: FloatTensor<Self>, spec: PoolSpec) -> FloatTensor<Self>;
 
     fn upsample_join(coarse: FloatTensor<Self>, fine: FloatTensor<Self>) -> FloatTensor<Self>;
@@ -111,6 +114,13 @@ pub trait LayerGradients: Layers {
         channels: Channels<FloatTensor<Self>>,
         spec: NormSpec,
     ) -> NormGradients<FloatTensor<Self>>;
+
+    /// At the input and at the weights.
+    fn depthwise_gradients(
+        gradient: FloatTensor<Self>,
+        factors: [FloatTensor<Self>; 2],
+        stride: usize,
+    ) -> [FloatTensor<Self>; 2];
 
     /// The pooled map, and which pixel each window chose, in a form of the backend's own.
     fn max_pool_choices(input: FloatTensor<Self>, spec: PoolSpec) -> (FloatTensor<Self>, IntTensor<Self>);

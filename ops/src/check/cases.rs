@@ -18,6 +18,10 @@ pub enum Case {
         stride: usize,
         padding: usize,
     },
+    Depthwise {
+        map: [usize; 4],
+        stride: usize,
+    },
     Norm {
         map: [usize; 4],
         finish: [usize; 2],
@@ -120,6 +124,9 @@ impl Case {
             Self::FoldedNorm { map: [2, 9, 10, 48], size: 3, finish: [2, 2] },
             Self::Block { map: [2, 12, 10, 32], size: 1 },
             Self::Block { map: [2, 12, 10, 32], size: 3 },
+            Self::Depthwise { map: [2, 21, 14, 32], stride: 1 },
+            Self::Depthwise { map: [2, 14, 9, 64], stride: 2 },
+            Self::Depthwise { map: [3, 1, 2, 5], stride: 2 },
             Self::Bias { map: [2, 13, 13, 24] },
             Self::Bias { map: [2, 13, 13, 255] },
             Self::LargeMean,
@@ -169,7 +176,7 @@ impl Case {
             Self::LargeMean => 1e-3,
             Self::Norm { .. } | Self::Block { .. } | Self::SlotLoss { .. } => 1e-4,
             Self::Conv { .. } | Self::FoldedNorm { .. } | Self::Bias { .. } | Self::Commit { .. } => 2e-5,
-            Self::SparseConv { .. } | Self::Rows { .. } => 2e-5,
+            Self::Depthwise { .. } | Self::SparseConv { .. } | Self::Rows { .. } => 2e-5,
             Self::Pool { .. } | Self::Join { .. } | Self::Pixels { .. } => 1e-6,
         }
     }
@@ -224,6 +231,12 @@ impl Case {
                 side.with_gradients([x, bias], |[x, bias]| add_bias(side.as_map(x), bias.flatten(0, 3)))
             }
             Self::SparseConv { linking, points, channels } => sparse::conv(side, linking, points, channels),
+            Self::Depthwise { map, stride } => {
+                let depthwise = side.pick(ops::depthwise as fn(_, _, _) -> _, portable::depthwise);
+                side.with_gradients([side.random(map, 1), side.random([map[3], 3, 3, 1], 2)], |[x, w]| {
+                    depthwise(side.as_map(x), w, stride)
+                })
+            }
             Self::Rows { rows, channels } => sparse::rows(side, rows, channels),
             Self::LargeMean => {
                 let [x, rest @ ..] = norm_inputs(side, [4, 40, 40, 3]);

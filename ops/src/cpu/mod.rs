@@ -6,6 +6,7 @@
 #![allow(unsafe_op_in_unsafe_fn)]
 
 pub mod conv;
+pub mod depthwise;
 mod instruction_set;
 pub mod memory;
 pub mod norm;

@@ -4,6 +4,7 @@
 //! widths only. Launches are unchecked: every tensor is [`dense`], and each launcher derives its bounds from the shapes.
 
 pub mod conv;
+pub mod depthwise;
 pub mod loss;
 pub mod norm;
 pub mod pointwise;

@@ -7,13 +7,13 @@ use crate::{Dims, PoolSpec};
 
 /// A map's size, with its channels in vectors.
 #[derive(CubeLaunch, CubeType)]
-struct Extent {
-    height: usize,
-    width: usize,
-    vectors: usize,
+pub struct Extent {
+    pub height: usize,
+    pub width: usize,
+    pub vectors: usize,
 }
 
-fn extent(dims: Dims, lanes: usize) -> ExtentLaunch {
+pub fn extent(dims: Dims, lanes: usize) -> ExtentLaunch {
     ExtentLaunch::new(dims.height, dims.width, dims.channels / lanes)
 }
 

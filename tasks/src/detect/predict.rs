@@ -13,6 +13,7 @@ use surefoot_train::{SampleId, within};
 use super::inference;
 use crate::files::{self, Fault};
 use crate::runner::weights_file;
+use crate::video::{Film, Reel};
 use crate::{Error, Recipe, Watch};
 
 /// Pictures are kept whole until they are drawn on, so large ones make smaller batches.
@@ -40,6 +41,9 @@ pub struct Found {
 pub struct ImagePrediction {
     /// The input's path.
     pub image: String,
+    /// Its number from 0, if it is a frame of a video.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frame: Option<usize>,
     /// Its width, upright.
     pub width: u32,
     /// Its height, upright.
@@ -63,7 +67,7 @@ pub struct Predictions {
     pub skipped: Vec<Fault>,
 }
 
-/// Runs `model`, a run folder or a weights file, over `inputs` (images, and folders of them) and writes into `out`.
+/// Runs `model`, a run folder or a weights file, over `inputs` (images, folders of them, and video files) and writes into `out`.
 ///
 /// `adjust` may change the device, the runtime and `model.image_size`.
 pub fn predict(
@@ -75,10 +79,12 @@ pub fn predict(
     watch: &Watch,
 ) -> Result<Predictions, Error> {
     within("--threshold", threshold.into(), 0.0..=1.0).map_err(Error::Refused)?;
-    let (mut detector, _, context) = inference::open(model, adjust, watch)?;
+    let (mut detector, settings, context) = inference::open(model, adjust, watch)?;
     detector.thresholds.score = threshold;
     watch.begin("looking for images", 0);
-    let files = Arc::new(files::list_images(inputs, out)?);
+    let (videos, files): (Vec<_>, Vec<_>) =
+        files::list_images(inputs, out)?.into_iter().partition(|(path, _)| Reel::is_file(path));
+    let files = Arc::new(files);
     files::make_output_folder(out)?;
 
     watch.begin("predicting", files.len() as u64);
@@ -118,6 +124,25 @@ pub fn predict(
             .map(|((paths, (_, picture)), detections)| record(paths, picture, &detections, config));
         predictions.images.extend(drawn.collect::<Result<Vec<_>, _>>()?);
     }
+    for (video, drawn) in videos {
+        let (mut reel, mut film) = (Reel::open(&video, &settings.runtime)?, Film::new(drawn.with_extension("mp4")));
+        watch.begin(format!("predicting on {}", video.display()), 0);
+        for frame in 0.. {
+            match reel.next(watch)? {
+                Some((_, Ok(mut picture))) => {
+                    let detections = detector.run(&[&stretch.apply(&picture)])?.remove(0);
+                    let found = drawn_on(&mut picture, [&video, &film.path], &detections, detector.model().config());
+                    predictions.images.push(ImagePrediction { frame: Some(frame), ..found });
+                    film.add(&picture)?;
+                }
+                Some((_, Err(reason))) => predictions.skipped.push(Fault::logged(video.display().to_string(), reason)),
+                None => break,
+            }
+            watch.advance(frame as u64);
+        }
+        predictions.skipped.extend(reel.damage);
+        film.finish()?;
+    }
     if predictions.images.is_empty() {
         return Err(files::no_images("inputs"));
     }
@@ -131,8 +156,17 @@ fn record(
     detections: &[Detection],
     config: &YoloConfig,
 ) -> Result<ImagePrediction, Error> {
-    draw::detections(&mut picture, detections, &config.classes);
-    files::save_picture(&picture, drawn)?;
+    let prediction = drawn_on(&mut picture, [image, drawn], detections, config);
+    files::save_picture(&picture, drawn).map(|()| prediction)
+}
+
+fn drawn_on(
+    picture: &mut Picture,
+    [image, drawn]: [&Path; 2],
+    detections: &[Detection],
+    config: &YoloConfig,
+) -> ImagePrediction {
+    draw::detections(picture, detections, &config.classes);
     let found = |&Detection { rect, class, score }: &Detection| Found {
         class: config.classes[class as usize].clone(),
         class_id: class,
@@ -141,11 +175,12 @@ fn record(
         corners: [rect.x1, rect.y1, rect.x2, rect.y2],
     };
     let (size, detections) = (picture.size(), detections.iter().map(found).collect());
-    Ok(ImagePrediction {
+    ImagePrediction {
         image: image.display().to_string(),
+        frame: None,
         width: size.width,
         height: size.height,
         picture: drawn.display().to_string(),
         detections,
-    })
+    }
 }

@@ -34,6 +34,7 @@ pub struct ModelSettings {
     pub weights: String,
     pub classes: Vec<String>,
     pub anchors: Auto<Vec<Anchor>>,
+    pub pixels: Auto<surefoot_ops::PixelScale>,
     pub image_size: u32,
 }
 

@@ -14,7 +14,7 @@ use surefoot_data::{Size, WeightedBox, random};
 use surefoot_models::layers::pixel_array;
 
 use surefoot_models::yolo::{Anchor, Grid, Targets, Yolo, YoloConfig};
-use surefoot_ops::{Arrays, Pass, normalise_pixels};
+use surefoot_ops::{Arrays, Pass, PixelScale, normalise_pixels};
 use surefoot_train::{Access, Auto, Context, Epoch, Evaluation, Footprint, SampleId, Skip, Source, Task, Terms};
 
 use super::corpus::Corpus;
@@ -66,6 +66,16 @@ impl DetectionTask {
             (Auto::Given(anchors), _) | (_, Auto::Given(anchors)) => anchors,
             _ => choose_anchors(&config, &corpus, &asked, watch)?,
         };
+        config.pixels = match (asked.model.pixels, saved) {
+            (Auto::Given(pixels), _) => pixels,
+            (_, Some(saved)) => saved.detection()?.model.pixels.or(config.pixels),
+            _ => open_weights(&asked.model.weights, watch)?
+                .map_or(Ok(config.pixels), |file| YoloConfig::pixels_in(&file))
+                .map_err(Error::refused)?,
+        };
+        if config.pixels != PixelScale::IMAGENET {
+            recipe.set("model.pixels", config.pixels)?;
+        }
         config.validate().map_err(Error::Refused)?;
 
         recipe.set("model.classes", &config.classes)?;

@@ -6,15 +6,13 @@ use serde::Serialize;
 use surefoot_data::Rect;
 use surefoot_data::draw::overlay;
 use surefoot_data::picture::Picture;
-use surefoot_data::track::online::VideoWriter;
+
 use surefoot_data::track::{Sequence, Tracked, write_boxes};
 
 use super::follow::Step;
 use super::{Object, State, Tracks};
+use crate::video::Film;
 use crate::{Error, files};
-
-/// The frames a second of an overlay.
-const RATE: f32 = 25.0;
 
 /// One object in one frame.
 #[derive(Clone, Debug, Serialize)]
@@ -56,9 +54,8 @@ pub struct VideoPrediction {
 pub struct Output {
     name: String,
     folder: PathBuf,
-    /// Whether the overlay is a video file rather than a picture for each frame.
-    is_film: bool,
-    film: Option<VideoWriter>,
+    /// The overlay, unless that is a picture for each frame.
+    film: Option<Film>,
     frames: Vec<(String, Vec<Object>)>,
     seconds: Vec<f64>,
 }
@@ -71,7 +68,8 @@ impl Output {
     pub fn new(out: &Path, name: &str, is_film: bool) -> Result<Self, Error> {
         let folder = out.join(name);
         files::make_output_folder(&folder)?;
-        Ok(Self { name: name.into(), folder, is_film, film: None, frames: Vec::new(), seconds: Vec::new() })
+        let film = is_film.then(|| Film::new(folder.join("overlay.mp4")));
+        Ok(Self { name: name.into(), folder, film, frames: Vec::new(), seconds: Vec::new() })
     }
 
     /// Adds the frame with this `name`, which was `seen` unless it could not be read.
@@ -93,14 +91,10 @@ impl Output {
     }
 
     fn draw(&mut self, name: &str, picture: &Picture) -> Result<(), Error> {
-        if !self.is_film {
-            return files::save_picture(picture, &self.folder.join("overlay").join(format!("{name}.jpg")));
+        match &mut self.film {
+            Some(film) => film.add(picture),
+            None => files::save_picture(picture, &self.folder.join("overlay").join(format!("{name}.jpg"))),
         }
-        let film = self
-            .film
-            .take()
-            .map_or_else(|| VideoWriter::create(self.folder.join("overlay.mp4"), picture.size(), RATE), Ok);
-        film.and_then(|film| self.film.insert(film).write(picture)).map_err(|cause| Error::Failed(cause.to_string()))
     }
 
     /// The box of the object `id` in each frame. While it is lost that is its last one, as the benchmarks expect.
@@ -110,7 +104,7 @@ impl Output {
 
     /// Completes the files. With the prediction comes the first object's track, for a submission.
     pub fn finish(mut self) -> Result<(VideoPrediction, Tracked), Error> {
-        self.film.take().map_or(Ok(()), VideoWriter::finish).map_err(|cause| Error::Failed(cause.to_string()))?;
+        self.film.take().map_or(Ok(()), Film::finish)?;
         for Object { id, .. } in
             self.frames.iter().map(|(_, objects)| objects).max_by_key(|objects| objects.len()).into_iter().flatten()
         {

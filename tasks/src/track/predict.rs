@@ -1,15 +1,15 @@
 //! Follows objects through videos, from given boxes, a mask, or a dataset's first labels.
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+
 use std::time::Instant;
 
 use serde::Serialize;
 use surefoot_data::Rect;
 use surefoot_data::picture::Picture;
-use surefoot_data::track::online::{Frames, TrackError, VideoError};
+use surefoot_data::track::online::TrackError;
 use surefoot_data::track::{Layout, Mask, write_submission};
-use surefoot_train::Readers;
+use surefoot_train::{Readers, Runtime};
 
 use super::corpus::{self, Corpus};
 use super::follow::{fault_of, follow, has_true_masks};
@@ -18,6 +18,7 @@ use super::{Tracker, inference};
 use crate::family::DataSource;
 use crate::files::{self, Fault};
 use crate::runner::weights_file;
+use crate::video::Reel;
 use crate::{Error, Recipe, Watch};
 
 /// Where the objects are in a first frame.
@@ -61,9 +62,7 @@ pub fn predict(
         (Start::Labels, _) => {
             inputs.iter().try_for_each(|input| predictions.add_dataset(&mut tracker, input, out, &context.readers))?
         }
-        (_, [input]) => {
-            predictions.add_video(&mut tracker, input, start, out, settings.runtime.read_deadline, watch)?
-        }
+        (_, [input]) => predictions.add_video(&mut tracker, input, start, out, &settings.runtime, watch)?,
         _ => {
             return Err(Error::refused(
                 "--box and --mask belong to one video; give one video file, or one folder with its frames",
@@ -87,27 +86,6 @@ fn begin(tracker: &mut Tracker, frame: &Picture, start: &Start) -> Result<(), Er
     Ok(())
 }
 
-/// What the thread that decodes a video sends.
-enum Decoded {
-    Frame(String, Result<Picture, VideoError>),
-    /// With any damage that was read past.
-    End(Option<String>),
-}
-
-/// Decodes `frames` a little ahead. The thread ends with them, or when its receiver is gone.
-fn decode_ahead(mut frames: Frames) -> mpsc::Receiver<Decoded> {
-    let (sender, receiver) = mpsc::sync_channel(2);
-    std::thread::spawn(move || {
-        let mut index = 0;
-        while let Some(frame) = frames.next() {
-            sender.send(Decoded::Frame(frames.name(index), frame))?;
-            index += 1;
-        }
-        sender.send(Decoded::End(frames.damage().map(str::to_owned)))
-    });
-    receiver
-}
-
 impl Predictions {
     fn add_video(
         &mut self,
@@ -115,22 +93,13 @@ impl Predictions {
         input: &Path,
         start: &Start,
         out: &Path,
-        deadline: f64,
+        runtime: &Runtime,
         watch: &Watch,
     ) -> Result<(), Error> {
-        let (frames, path) = (Frames::open(input).map_err(Error::refused)?, input.display());
-        watch.begin("tracking", frames.len().unwrap_or(0) as u64);
-        let (is_film, decoded) = (frames.len().is_none(), decode_ahead(frames));
-        let next = || {
-            watch.check_stop()?;
-            let late = |_| {
-                Error::Failed(format!(
-                    "{path} gave no frame within {deadline} s. Copy it to a local disk, or raise `runtime.read_deadline`"
-                ))
-            };
-            decoded.recv_timeout(std::time::Duration::from_secs_f64(deadline)).map_err(late)
-        };
-        let Decoded::Frame(name, first) = next()? else {
+        let (mut reel, path) = (Reel::open(input, runtime)?, input.display());
+        watch.begin("tracking", reel.length.unwrap_or(0) as u64);
+        let is_film = reel.length.is_none();
+        let Some((name, first)) = reel.next(watch)? else {
             return Err(Error::Refused(format!("{path} has no frame; give a video or a folder of images")));
         };
         let (first, time) = (first.map_err(Error::refused)?, Instant::now());
@@ -140,13 +109,7 @@ impl Predictions {
         let mut output = Output::new(out, &video.unwrap_or_default().to_string_lossy(), is_film)?;
         output.add(name, Some((&first, tracker.latest())), time.elapsed().as_secs_f64())?;
         for done in 2.. {
-            let (name, frame) = match next()? {
-                Decoded::Frame(name, frame) => (name, frame.map_err(|cause| cause.to_string())),
-                Decoded::End(damage) => {
-                    self.skipped.extend(damage.map(|reason| Fault::logged(format!("a part of {path}"), reason)));
-                    break;
-                }
-            };
+            let Some((name, frame)) = reel.next(watch)? else { break };
             let time = Instant::now();
             let seen = match frame.as_ref().map(|frame| (frame, tracker.track(frame))) {
                 Ok((frame, Ok(tracks))) => Ok((frame, tracks)),
@@ -159,6 +122,7 @@ impl Predictions {
             output.add(name, seen.ok(), time.elapsed().as_secs_f64())?;
             watch.advance(done);
         }
+        self.skipped.extend(reel.damage);
         self.videos.push(output.finish()?.0);
         Ok(())
     }
