@@ -74,7 +74,7 @@ fn table(columns: &[String], rows: &[(String, Vec<Option<f64>>)]) -> String {
         .map(|i| rows.iter().filter_map(|(_, cells)| cell(cells, i)).all(|value| value.fract() == 0.0))
         .collect();
     let head = each(columns, |column| format!("<th>{}", escape(column)));
-    let pieces = each(rows.chunks(ROWS_AT_ONCE).enumerate(), |(piece, part)| {
+    let pieces = each(rows.chunks(ROWS_AT_ONCE), |part| {
         let body = each(part, |(name, cells)| {
             let cells = each(whole.iter().enumerate(), |(i, &whole)| match cell(cells, i) {
                 Some(value) if whole => format!("<td>{value}"),
@@ -87,10 +87,7 @@ fn table(columns: &[String], rows: &[(String, Vec<Option<f64>>)]) -> String {
             return table;
         }
         let [first, last] = [0, part.len() - 1].map(|i| escape(&part[i].0));
-        format!(
-            "<details{}><summary>{first} to {last}</summary>{table}</details>",
-            if piece == 0 { " open" } else { "" }
-        )
+        format!("<details><summary>{first} to {last}</summary>{table}</details>")
     });
     let note = match rows.len() {
         0 => "No rows.".into(),

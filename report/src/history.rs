@@ -36,8 +36,8 @@ pub struct History {
 }
 
 impl History {
-    /// Reads the whole lines that `folder/events.jsonl` has gained since the last call, and brings `folder/tensorboard/`
-    /// up to date with them. A log that is not there yet has none.
+    /// Reads the whole lines that `folder/events.jsonl` has gained since the last call, and brings
+    /// `folder/tensorboard/` up to date with them. A log that is not there yet has none.
     pub fn catch_up(&mut self, folder: &Path) -> io::Result<()> {
         let log = match File::open(folder.join("events.jsonl")) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),

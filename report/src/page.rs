@@ -100,7 +100,7 @@ fn standing(summary: &Value) -> String {
             format!(r#"step {} of {} <progress value="{step}" max="{steps}"></progress>"#, count(step), count(steps))
         }),
         summary["time"].as_f64().map(duration),
-        number("peak_memory_mb").map(|megabytes| format!("{} MB at most", count(megabytes))),
+        number("peak_memory_mb").map(|megabytes| format!("peak memory {} MB", count(megabytes))),
         text("activity").filter(|_| summary["status"] == "running"),
     ];
     let facts = each(facts.iter().flatten(), |fact| format!("<li>{fact}</li>"));

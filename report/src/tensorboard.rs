@@ -19,13 +19,13 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    /// Removes the event files that we wrote to `folder`, and no others.
+    /// Empties the event files that we wrote to `folder`. TensorBoard's Python loader never gets past a removed one.
     pub fn clear(folder: &Path) -> io::Result<()> {
         fs::create_dir_all(folder)?;
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
             if entry.file_name().to_string_lossy().starts_with(PREFIX) {
-                fs::remove_file(entry.path())?;
+                File::create(entry.path())?;
             }
         }
         Ok(())

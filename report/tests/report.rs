@@ -23,11 +23,10 @@ fn eval(step: u64, ap: f64) -> String {
     format!("{}\n", json!({"event": "eval", "step": step, "metrics": {"ap": ap}}))
 }
 
-/// The records of the only event file, without their dates.
+/// The records of all event files, without their dates.
 fn records(folder: &Path) -> Vec<Vec<u8>> {
-    let files: Vec<_> = fs::read_dir(folder.join("tensorboard")).unwrap().collect();
-    assert_eq!(files.len(), 1);
-    let bytes = fs::read(files[0].as_ref().unwrap().path()).unwrap();
+    let files = fs::read_dir(folder.join("tensorboard")).unwrap();
+    let bytes: Vec<u8> = files.flat_map(|file| fs::read(file.unwrap().path()).unwrap()).collect();
     let (mut rest, mut records) = (&bytes[..], Vec::new());
     while let Some(length) = rest.first_chunk() {
         let (record, after) = rest[12..].split_at(u64::from_le_bytes(*length) as usize);
