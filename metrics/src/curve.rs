@@ -47,15 +47,18 @@ impl PrecisionCurve {
 
     /// The mean of the envelope at the ascending `recalls`, with 0 for those never reached.
     pub(crate) fn mean_at(&self, recalls: &[f64]) -> f64 {
-        let mut total = 0.0;
+        self.at(recalls).fold(0.0, |total, precision| total + precision) / recalls.len() as f64
+    }
+
+    /// The envelope at each of the ascending `recalls`.
+    pub(crate) fn at(&self, recalls: &[f64]) -> impl Iterator<Item = f64> {
         let mut found = 1;
-        for &recall in recalls {
-            while found <= self.envelope.len() && (found as f64 / self.truths as f64) < recall {
+        recalls.iter().map(move |recall| {
+            while found <= self.envelope.len() && (found as f64 / self.truths as f64) < *recall {
                 found += 1;
             }
-            total += self.envelope.get(found - 1).unwrap_or(&0.0);
-        }
-        total / recalls.len() as f64
+            self.envelope.get(found - 1).copied().unwrap_or(0.0)
+        })
     }
 }
 

@@ -4,7 +4,7 @@
 //! [`lidar`] each have the other commands, and a type that runs a trained model in your own program. For a model of your own, implement
 //! `learner::Task`.
 //!
-#![doc = include_str!("../../docs/library.md")]
+#![doc = include_str!("../README.md")]
 
 pub mod detect;
 pub mod lidar;
@@ -27,6 +27,8 @@ mod device;
 mod doctor;
 #[cfg(feature = "train")]
 mod draws;
+#[cfg(feature = "train")]
+mod exhibits;
 #[cfg(feature = "train")]
 mod export;
 #[cfg(feature = "train")]

@@ -12,7 +12,7 @@ use crate::family::{Common, DataSource};
 use crate::{Error, Family, detect, lidar, pretrain, reid, segment, track};
 
 macro_rules! built_in {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../assets/recipes/", $name, ".toml")))),*] };
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../recipes/", $name, ".toml")))),*] };
 }
 
 const BUILT_IN: &[(&str, &str)] = &built_in!(
@@ -46,7 +46,7 @@ const BUILT_IN: &[(&str, &str)] = &built_in!(
     "pointcontrast"
 );
 /// The end of every complete recipe.
-const RUNNING: &str = include_str!("../../assets/recipes/parts/running.toml");
+const RUNNING: &str = include_str!("../recipes/parts/running.toml");
 const MAX_BYTES: u64 = 4 << 20;
 
 /// A complete and well-typed set of settings. It displays as TOML, which [`Recipe::load`] reads back.
@@ -151,6 +151,11 @@ impl Recipe {
     /// The kind of job that it is for.
     pub fn family(&self) -> Family {
         self.family
+    }
+
+    /// Its `[train]` table, as a start for a task of your own.
+    pub fn train_config(&self) -> Result<surefoot_train::TrainConfig, Error> {
+        Ok(self.common()?.train)
     }
 
     /// The device that it names, and how long a rank may be silent.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use surefoot_train::{Metrics, too_many_lost};
+use surefoot_train::{Evaluation, Exhibit, Metrics, too_many_lost};
 
 use crate::runner::weights_file;
 use crate::{Error, Fault};
@@ -89,6 +89,11 @@ pub(crate) struct Judged<S> {
 }
 
 impl<S> Judged<S> {
+    /// For the Learner, with the `score` that chooses the best weights.
+    pub fn evaluation(self, score: f64, exhibits: Vec<Exhibit>) -> Evaluation {
+        Evaluation { metrics: self.metrics, score, unreadable: self.unreadable, exhibits }
+    }
+
     /// For `model` on a `split` of this many `samples`, whose files have these names. It fails if too many were lost.
     pub fn report(
         self,

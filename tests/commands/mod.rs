@@ -4,6 +4,7 @@ mod backends;
 mod check;
 mod doctor;
 mod eval;
+mod export;
 mod identity;
 mod labels;
 mod lidar;

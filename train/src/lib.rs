@@ -34,5 +34,6 @@ pub use records::{Best, Metrics, Status, Summary};
 pub use run::Training;
 pub use run_folder::RunFolder;
 pub use schedule::{Schedule, ScheduleKind};
+pub use surefoot_report::Exhibit;
 pub use task::{Context, Epoch, Evaluation, Footprint, SampleId, Source, Task, Terms};
 pub use watch::{Activity, Watch};

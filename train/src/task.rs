@@ -78,6 +78,8 @@ pub struct Evaluation {
     pub score: f64,
     /// The samples that could not be read, and why. Their truth was counted as missed.
     pub unreadable: Vec<(SampleId, String)>,
+    /// Tables, curves and pictures for the run's report.
+    pub exhibits: Vec<crate::Exhibit>,
 }
 
 /// A training job: data, a model and a metric.
@@ -125,6 +127,11 @@ pub trait Task: Send + Sync + 'static {
 
     /// Prepares one sample. Files are read inside [`Access::read`], so that a fault is laid at the right one.
     fn sample(&self, draw: &Self::Draw, access: &Access) -> Result<Self::Sample, Skip>;
+
+    /// A JPEG of a prepared sample, for the run's report.
+    fn picture(&self, _sample: Self::Sample) -> Option<Vec<u8>> {
+        None
+    }
 
     /// Joins samples, of which there is at least one. `None` means that nothing is left to learn from.
     fn batch(&self, samples: Vec<Self::Sample>) -> Option<Self::Batch>;

@@ -25,7 +25,7 @@ const MAX_NAME_LENGTH: usize = 40;
 /// A label's space to the left and right of its text, before zooming.
 const MARGIN: usize = 2;
 
-/// Outlines each detection in its class's colour and labels it "name 0.93", the highest scores on top.
+/// Outlines each detection in its class's colour and labels it "name 0.93", the highest scores on top. A score of NaN is left out.
 ///
 /// Boxes are clipped to the picture, and left out if they are wholly outside or not finite. The font has Latin-1 only,
 /// so a class whose name needs more, or that has no name, is shown by its index.
@@ -67,7 +67,12 @@ fn caption(detection: &Detection, classes: &[String]) -> String {
     let name = classes.get(detection.class as usize).map_or("", |name| name.trim());
     let shown: String = name.chars().take(MAX_NAME_LENGTH).filter(|&letter| printable(letter)).collect();
     let index = if name.is_empty() || !name.chars().all(printable) { &format!("#{} ", detection.class) } else { "" };
-    format!("{} {:.2}", [index, &shown].concat().trim_end(), detection.score)
+    let name = [index, &shown].concat();
+    if detection.score.is_nan() {
+        name.trim_end().into()
+    } else {
+        format!("{} {:.2}", name.trim_end(), detection.score)
+    }
 }
 
 /// Whole pixels from (`left`, `top`) up to but without (`right`, `bottom`).

@@ -104,6 +104,11 @@ impl Picture {
         Ok(std::fs::write(path, self.encoded(format)?)?)
     }
 
+    /// The content of a JPEG file.
+    pub fn to_jpeg(&self) -> Result<Vec<u8>, PictureError> {
+        self.encoded(ImageFormat::Jpeg)
+    }
+
     pub(crate) fn encoded(&self, format: ImageFormat) -> Result<Vec<u8>, PictureError> {
         let mut bytes = Vec::new();
         match format {

@@ -9,7 +9,7 @@ use super::bounds::Bounds;
 use super::scores::{ClassScores, CocoScores, Scores, VocScores};
 use super::{coco, voc};
 use crate::MetricError;
-use crate::curve::Verdict;
+use crate::curve::{PrecisionCurve, Verdict};
 
 /// Scores detections against the truth, one image at a time.
 ///
@@ -68,8 +68,9 @@ impl Evaluator {
         if self.classes.iter().all(|class| class.coco_truths.total() == 0) {
             return Err(MetricError::NoTruth { images: self.images });
         }
-        let (coco, per_class): (Vec<_>, Vec<_>) = self.classes.into_par_iter().map(ClassTally::score).unzip();
-        Ok(Scores { coco: CocoScores::mean(&coco), voc: VocScores::mean(&per_class), per_class })
+        let (coco, (per_class, precision)): (Vec<_>, (Vec<_>, Vec<_>)) =
+            self.classes.into_par_iter().map(ClassTally::score).unzip();
+        Ok(Scores { coco: CocoScores::mean(&coco), voc: VocScores::mean(&per_class), per_class, precision })
     }
 }
 
@@ -105,7 +106,7 @@ impl ClassTally {
         }));
     }
 
-    fn score(mut self) -> (CocoScores, ClassScores) {
+    fn score(mut self) -> (CocoScores, (ClassScores, Vec<f64>)) {
         self.detections.sort_by(|a, b| best_first(a.score, b.score));
         let coco = coco::score(self.detections.iter().map(|judged| judged.coco), self.coco_truths);
         let summary = ClassScores {
@@ -116,7 +117,9 @@ impl ClassTally {
             ar100: coco.ar100,
             voc: voc::score(self.detections.iter().map(|judged| judged.voc), self.voc_truths),
         };
-        (coco, summary)
+        let curve = PrecisionCurve::new(self.detections.iter().map(|judged| judged.voc), self.voc_truths);
+        let recalls: [f64; 51] = std::array::from_fn(|step| step as f64 / 50.0);
+        (coco, (summary, curve.map(|curve| curve.at(&recalls).collect()).unwrap_or_default()))
     }
 }
 

@@ -13,6 +13,9 @@ pub struct Scores {
     pub voc: VocScores,
     /// One entry for each class, by class index.
     pub per_class: Vec<ClassScores>,
+    /// For each class, the best precision at recalls of 0, 0.02, …, 1, by VOC's matching. It is empty without true boxes.
+    #[serde(skip)]
+    pub precision: Vec<Vec<f64>>,
 }
 
 /// The twelve COCO figures. One is `None` when its area range holds no true box.

@@ -21,7 +21,7 @@ pub const STAGES: [&[(usize, usize, &str)]; 3] = [
     ],
 ];
 
-pub fn init(device: &Device) -> Vec<Vec<Block>> {
+pub(super) fn init(device: &Device) -> Vec<Vec<Block>> {
     let (unit, mut inputs) = (|conv: ConvConfig| conv.init_with_norm(Activation::Relu, device), 32);
     let stem = vec![Block::plain(unit(ConvConfig::new([3, inputs], 3).with_stride(2)))];
     let mut block = |&(width, stride, _): &(usize, usize, &str)| {

@@ -16,7 +16,7 @@ pub use decode::{Thresholds, decode, suppress};
 pub use grid::{Grid, Slot};
 pub use loss::{Loss, LossConfig};
 pub use network::Yolo;
-use surefoot_ops::slots::{FIRST_CLASS, MAX_LOG_SIZE, OBJECTNESS};
+pub(crate) use surefoot_ops::slots::{FIRST_CLASS, MAX_LOG_SIZE, OBJECTNESS};
 pub use targets::{Positive, Targets};
 
 pub(crate) const ANCHORS_PER_LEVEL: usize = 3;

@@ -148,6 +148,6 @@ pub(super) fn score(
     }
     let scores = evaluator.finish().map_err(|cause| Error::Failed(cause.to_string()))?;
     let metrics = scores.named().into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-    let evaluation = Evaluation { metrics, score: scores.coco.ap.unwrap_or(0.0), unreadable };
+    let evaluation = Evaluation { metrics, score: scores.coco.ap.unwrap_or(0.0), unreadable, exhibits: Vec::new() };
     Ok(Some((scores, evaluation)))
 }

@@ -15,6 +15,8 @@ mod demo;
 #[cfg(feature = "train")]
 mod evaluate;
 #[cfg(feature = "train")]
+mod exhibits;
+#[cfg(feature = "train")]
 mod inference;
 #[cfg(feature = "train")]
 mod predict;

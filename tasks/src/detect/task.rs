@@ -20,7 +20,8 @@ use surefoot_train::{Access, Auto, Context, Epoch, Evaluation, Footprint, Sample
 use super::corpus::Corpus;
 
 use super::evaluate::score;
-use super::{Detector, Settings};
+use super::{Detector, Settings, exhibits};
+use crate::exhibits::thumbnail;
 use crate::provenance::Provenance;
 use crate::start::{self, open_weights};
 use crate::{Error, Recipe, Watch};
@@ -196,6 +197,10 @@ impl Task for DetectionTask {
         Ok(chain.apply(scene, partner, draw.size, draw.filter, &mut random))
     }
 
+    fn picture(&self, Scene { picture, boxes }: Scene) -> Option<Vec<u8>> {
+        thumbnail(&exhibits::labelled(picture, boxes.iter().map(|own| (own.rect, own.class)), &self.config.classes))
+    }
+
     fn batch(&self, samples: Vec<Scene>) -> Option<Arrays> {
         let grid = Grid::new(&self.config, samples.first()?.picture.size());
         let (pixels, boxes): (Vec<_>, Vec<_>) =
@@ -251,7 +256,10 @@ impl Task for DetectionTask {
         if self.corpus.validation().next().is_none() {
             return Ok(None);
         }
-        Ok(score(Detector::new(model, &context.device), &self.corpus, context)?.map(|(_, evaluation)| evaluation))
+        let mut detector = Detector::new(model, &context.device);
+        detector.precision = context.precision;
+        let Some((scores, evaluation)) = score(detector.clone(), &self.corpus, context)? else { return Ok(None) };
+        Ok(Some(Evaluation { exhibits: exhibits::of(&detector, &self.corpus, &scores, context)?, ..evaluation }))
     }
 
     fn export(&self, model: &Yolo, writer: &mut dyn Write) -> io::Result<()> {

@@ -155,6 +155,11 @@ impl Task for LidarTask {
         Ok((Frame { points: sweep.points[..].into(), objects: sweep.objects }, random))
     }
 
+    fn picture(&self, (frame, _): Self::Sample) -> Option<Vec<u8>> {
+        let boxes = frame.objects.iter().map(|object| (object.cuboid, object.class));
+        crate::exhibits::thumbnail(&super::exhibits::picture(&frame.points.positions, &self.config.trunk.grid, boxes))
+    }
+
     fn batch(&self, samples: Vec<(Frame, Random)>) -> Option<(Batch, Random)> {
         let (frames, mut randoms): (Vec<_>, Vec<_>) = samples.into_iter().unzip();
         Some(Batch::new(frames, &self.config, true)).filter(|batch| !batch.is_empty()).zip(randoms.pop())
@@ -201,7 +206,8 @@ impl Task for LidarTask {
         let judged = score(&detector, &self.corpus, &ids, context)?;
         // With few truths the protocols' AP stays at 0 for long, and the recall does not.
         let score = if self.validates { judged.scores.map + 0.01 * judged.scores.recall50 } else { 0.0 };
-        Ok(Some(Evaluation { metrics: judged.metrics, score, unreadable: judged.unreadable }))
+        let exhibits = super::exhibits::of(&detector, &self.corpus, &judged.scores, context)?;
+        Ok(Some(judged.evaluation(score, exhibits)))
     }
 
     fn export(&self, model: &PvRcnn, writer: &mut dyn Write) -> io::Result<()> {

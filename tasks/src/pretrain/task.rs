@@ -105,6 +105,14 @@ impl Task for PretrainTask {
         Ok((views(points, &self.settings.augment, &self.config, &mut random).ok_or(Skip::Unlucky)?, random))
     }
 
+    fn picture(&self, ([_, second], _): Self::Sample) -> Option<Vec<u8>> {
+        crate::exhibits::thumbnail(&crate::lidar::exhibits::picture(
+            &second.positions,
+            &self.config.grid,
+            std::iter::empty(),
+        ))
+    }
+
     fn batch(&self, samples: Vec<Self::Sample>) -> Option<Views> {
         let (frames, mut randoms): (Vec<_>, Vec<_>) = samples.into_iter().unzip();
         Some(Views::new(&frames, &self.config, true, &mut randoms.pop()?))
@@ -142,11 +150,8 @@ impl Task for PretrainTask {
             return rehearse(model, &self.corpus, &ids, &self.settings.augment, context).map(|()| None);
         }
         let judged = score(model, &self.corpus, &ids, &self.settings.augment, context)?;
-        Ok(Some(Evaluation {
-            score: if self.validates { judged.metrics["match_accuracy"] } else { 0.0 },
-            metrics: judged.metrics,
-            unreadable: judged.unreadable,
-        }))
+        let score = if self.validates { judged.metrics["match_accuracy"] } else { 0.0 };
+        Ok(Some(judged.evaluation(score, Vec::new())))
     }
 
     fn export(&self, model: &PointContrast, writer: &mut dyn Write) -> io::Result<()> {

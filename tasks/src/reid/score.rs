@@ -18,6 +18,8 @@ pub struct Ranked {
     /// The figures of the plain ranking, and those after re-ranking with `reranked_` before their names.
     pub metrics: Metrics,
     pub unreadable: Vec<(SampleId, String)>,
+    /// The rows that were ranked, with their width.
+    pub sides: ([Embedded; 2], usize),
 }
 
 /// Shows a metric's progress under this `name`, and lets a stop through.
@@ -125,5 +127,11 @@ pub fn score(
         let reranked = score(&ranker.rerank(settings.reranking, watched(watch, "re-ranking")).map_err(failure)?)?;
         metrics.extend(reranked.named().into_iter().map(|(name, value)| (format!("reranked_{name}"), value)));
     }
-    Ok(Ranked { scores, metrics, unreadable: sides.iter().flat_map(|side| side.lost.clone()).collect() })
+    drop(ranker);
+    Ok(Ranked {
+        scores,
+        metrics,
+        unreadable: sides.iter().flat_map(|side| side.lost.clone()).collect(),
+        sides: (sides, width),
+    })
 }

@@ -176,6 +176,10 @@ impl Task for ReidTask {
         Ok(Sample { picture, identity: self.corpus.labels[draw.image], kept })
     }
 
+    fn picture(&self, sample: Sample) -> Option<Vec<u8>> {
+        crate::exhibits::thumbnail(&sample.picture)
+    }
+
     fn batch(&self, samples: Vec<Sample>) -> Option<Arrays> {
         let identities: Vec<u32> = samples.iter().map(|sample| sample.identity).collect();
         let (pixels, kept): (Vec<_>, Vec<_>) =
@@ -239,11 +243,13 @@ impl Task for ReidTask {
         if context.rehearsal {
             return rehearse(&embedder, &self.corpus, context).map(|()| None);
         }
-        let Ranked { scores, metrics, unreadable } =
+        let Ranked { scores, metrics, unreadable, sides: (sides, width) } =
             score(&embedder, &self.corpus, sources, &self.settings.score, context)?;
         // A tie goes to the later weights, so a score that never changes chooses nothing.
         let score = if self.corpus.scoring == Some(Scoring::Validation) { scores.map } else { 0.0 };
-        Ok(Some(Evaluation { metrics, score, unreadable }))
+        let rows = (width, self.settings.score.between_rows(&embedder));
+        let exhibits = super::exhibits::of(&self.corpus, &sides, rows, &scores, context)?;
+        Ok(Some(Evaluation { metrics, score, unreadable, exhibits }))
     }
 
     fn export(&self, model: &Reid, writer: &mut dyn Write) -> io::Result<()> {

@@ -117,6 +117,10 @@ impl Task for SegmentTask {
         Ok((crop, random))
     }
 
+    fn picture(&self, (crop, _): Self::Sample) -> Option<Vec<u8>> {
+        crate::exhibits::thumbnail(&super::exhibits::picture(&crop.positions, &crop.labels.instances))
+    }
+
     fn batch(&self, samples: Vec<(Crop, Random)>) -> Option<(Batch, Random)> {
         let (crops, mut randoms): (Vec<_>, Vec<_>) = samples.into_iter().unzip();
         Some((Batch::new(&crops, &self.config), randoms.pop()?))
@@ -165,7 +169,8 @@ impl Task for SegmentTask {
         // Before the refinement has learnt, only the classes of points tell weights apart.
         let score =
             if self.corpus.is_tested { 0.0 } else { judged.scores.ap.unwrap_or(0.0) + 0.01 * judged.scores.miou };
-        Ok(Some(Evaluation { metrics: judged.metrics, score, unreadable: judged.unreadable }))
+        let exhibits = super::exhibits::of(&segmenter, &self.corpus, &judged.scores, context)?;
+        Ok(Some(judged.evaluation(score, exhibits)))
     }
 
     fn export(&self, model: &SoftGroup, writer: &mut dyn Write) -> io::Result<()> {

@@ -14,6 +14,8 @@ mod demo;
 #[cfg(feature = "train")]
 mod evaluate;
 #[cfg(feature = "train")]
+mod exhibits;
+#[cfg(feature = "train")]
 mod follow;
 #[cfg(feature = "train")]
 mod inference;

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use burn::tensor::Device;
 use surefoot_data::Rect;
-use surefoot_data::track::{Crop, proposals};
+use surefoot_data::draw::overlay;
+use surefoot_data::picture::Picture;
+use surefoot_data::track::{Crop, Mask, proposals};
 use surefoot_models::layers::pixel_array;
 use surefoot_models::track::{Clips, Extent, Side, Tracker as Network};
 use surefoot_ops::{Arrays, Pass, normalise_pixels};
@@ -115,6 +117,12 @@ impl Task for TrackTask {
         Ok((crops, boxes))
     }
 
+    fn picture(&self, (mut crops, _): Self::Sample) -> Option<Vec<u8>> {
+        let (Crop { pixels, rect, mask }, size) = (crops.pop()?, self.settings.model.crop());
+        let mask = (!mask.is_empty()).then_some(Mask { size, ids: mask });
+        crate::exhibits::thumbnail(&overlay(&Picture::new(size, pixels)?, &[Some(rect)], mask.as_ref()))
+    }
+
     fn batch(&self, samples: Vec<Self::Sample>) -> Option<Batch> {
         let mut batch = Batch { sequences: samples.len(), ..Batch::default() };
         for (crops, proposals) in samples {
@@ -191,10 +199,15 @@ impl Task for TrackTask {
         if ids.is_empty() || context.rehearsal {
             return rehearse(&mut tracker, &self.corpus, &ids, context).map(|()| None);
         }
-        let judged = score(&mut tracker, &self.corpus, &ids, limits.frames, context, |_, _| Ok(()))?;
+        let mut snapshots = super::exhibits::Snapshots::default();
+        let judged = score(&mut tracker, &self.corpus, &ids, limits.frames, context, |sequence, step| {
+            snapshots.see(sequence, limits.frames, step);
+            Ok(())
+        })?;
+        let exhibits = snapshots.exhibits(&judged.scores);
         let score =
             judged.scores.all.named().first().filter(|_| !self.corpus.is_tested).map_or(0.0, |(_, headline)| *headline);
-        Ok(Some(Evaluation { metrics: judged.metrics, score, unreadable: judged.unreadable }))
+        Ok(Some(judged.evaluation(score, exhibits)))
     }
 
     fn export(&self, model: &Network, writer: &mut dyn Write) -> io::Result<()> {

@@ -88,6 +88,19 @@ impl<T: Task> Loader<T> {
         plans.skip((numbers.start % per_epoch) as usize).take(numbers.count()).map(own)
     }
 
+    /// The run's first few samples, as the task prepares them.
+    pub(crate) fn exhibit(&self) -> Result<crate::Exhibit, TrainError> {
+        const SHOWN: usize = 8;
+        let (task, draws) = (self.task.clone(), self.plan(0..self.length.min(SHOWN as u64)).flatten().take(SHOWN));
+        let drawn = self.readers.prefetch(draws, move |draw, access| {
+            let subject = task.subject(&draw);
+            let picture = access.attempt(subject, || Ok(task.picture(task.sample(&draw, access)?))).ok()??;
+            Some((task.name(subject).rsplit(['/', '\\']).next()?.to_owned(), picture))
+        });
+        let pictures = drawn.filter_map(Result::transpose).collect::<Result<_, _>>()?;
+        Ok(crate::Exhibit::Pictures { title: "Training samples, as augmented".into(), pictures })
+    }
+
     /// The batches of `plan`, each in pieces of up to `at_once` samples.
     pub(crate) fn pieces<'a>(
         &self,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::meter::Meter;
+use super::report::Report;
 use crate::checkpoint::Position;
 use crate::records::{Event, StepRecord};
 use crate::{Best, Evaluation, Readers, RunFolder, SampleId, Status, Summary, Task, TrainError, Watch, memory};
@@ -16,6 +17,7 @@ pub struct Journal<T> {
     pub folder: RunFolder,
     pub position: Position,
     pub summary: Summary,
+    pub report: Report,
     task: Arc<T>,
     watch: Watch,
     meter: Meter,
@@ -44,6 +46,7 @@ impl<T: Task> Journal<T> {
             task,
             watch,
             meter: Meter::default(),
+            report: Report::default(),
             note: String::new(),
             clock: (now, 0.0),
             refreshed: now,
@@ -144,7 +147,9 @@ impl<T: Task> Journal<T> {
         (summary.activity, summary.peak_memory_mb) =
             (self.watch.activity().name, summary.peak_memory_mb.max(memory::peak_mb()));
         self.refreshed = Instant::now();
-        self.folder.write_summary(summary)
+        self.folder.write_summary(summary)?;
+        self.report.refresh(&self.folder, summary, summary.status != Status::Running);
+        Ok(())
     }
 
     /// Names each of the `lost` samples that is news, and fails if they are too many.
@@ -196,7 +201,7 @@ impl<T: Task> Journal<T> {
 
     /// Records an evaluation, whose weights are saved.
     pub fn evaluated(&mut self, evaluation: Evaluation) -> Result<(), TrainError> {
-        let (Evaluation { metrics, score, unreadable }, step) = (evaluation, self.position.step);
+        let (Evaluation { metrics, score, unreadable, exhibits }, step) = (evaluation, self.position.step);
         let figures: Vec<String> = metrics.iter().take(3).map(|(name, value)| format!("{name} {value:.3}")).collect();
         tracing::info!("step {step} of {}: {}", self.summary.steps, figures.join(", "));
         self.folder.log(&Event::Eval {
@@ -210,6 +215,7 @@ impl<T: Task> Journal<T> {
         }
         (self.summary.metrics, self.summary.evaluated_step, self.summary.complete) =
             (metrics, Some(step), Some(unreadable.is_empty()));
+        self.report.show(exhibits);
         self.refresh()
     }
 

@@ -4,6 +4,7 @@ mod fitting;
 mod journal;
 mod meter;
 mod reduction;
+mod report;
 mod session;
 mod setup;
 mod stepper;

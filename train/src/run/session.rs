@@ -22,6 +22,8 @@ use crate::{
 
 /// Graphs give way to an evaluation if less than this share of the device's memory is free.
 const ROOM_TO_EVALUATE: f64 = 0.25;
+/// Samples are drawn for the report only once the run is seen to move.
+const STEPS_BEFORE_SAMPLES: u64 = 20;
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
 
 pub struct Session<T> {
@@ -96,6 +98,12 @@ impl<T: Task> Session<T> {
         let mut stage = None;
         loop {
             let done = self.journal.position.step;
+            if done >= total.min(STEPS_BEFORE_SAMPLES)
+                && self.journal.report.samples.is_none()
+                && self.journal.folder.is_written()
+            {
+                self.journal.report.samples = Some(loader.exhibit()?);
+            }
             if self.runtime.evaluate
                 && self.timetable.evaluates(done, steps_per_epoch)
                 && self.journal.summary.evaluated_step != Some(done)

@@ -168,7 +168,7 @@ impl Task for Toy {
 
     fn evaluate(&self, model: &Line, _: &Context) -> Result<Option<Evaluation>, TrainError> {
         let error = f64::from(model.slope.val().into_scalar::<f32>() - 3.0).abs();
-        Ok(Some(Evaluation { metrics: [("error".to_owned(), error)].into(), score: -error, unreadable: Vec::new() }))
+        Ok(Some(Evaluation { metrics: [("error".to_owned(), error)].into(), score: -error, ..Evaluation::default() }))
     }
 
     fn export(&self, model: &Line, writer: &mut dyn Write) -> io::Result<()> {
