@@ -12,12 +12,14 @@ use crate::support::{Exit, Process, Scratch, files, number};
 /// SGD, whose steps stay as close as their gradients are. Adam makes a whole step of a gradient that is only rounding.
 const PLAIN: &str = "--precision f32 --lr 0.0001 --set train.optimiser.kind=sgd --set train.schedule.warmup=0 --set train.frozen_norms=true";
 
+const MPIRUN: [&str; 8] =
+    ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--mca", "btl", "self,vader"];
+
 /// Each rank writes its process id to `pid.<rank>`.
 fn start(scratch: &Scratch, ranks: usize, line: &str) -> Process {
     let (ranks, note) = (ranks.to_string(), r#"echo $$ > pid.$OMPI_COMM_WORLD_RANK; exec "$0" "$@""#);
-    let mpirun =
-        ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--mca", "btl", "self,vader"];
-    scratch.start_under(&[&mpirun[..], &["-n", &ranks, "sh", "-c", note]].concat(), line)
+
+    scratch.start_under(&[&MPIRUN[..], &["-n", &ranks, "sh", "-c", note]].concat(), line)
 }
 
 fn run(scratch: &Scratch, ranks: usize, line: &str) -> Exit {
@@ -164,6 +166,12 @@ fn what_ranks_cannot_share_is_refused_on_all() {
     let (scratch, _, line) = prepared(conformance::reid("reid-resnet18"), 12);
     run(&scratch, 2, &line("run", "--set data.instances=2")).exits(2).says("raise it to 8");
     run(&scratch, 2, "check reid-resnet18 data").exits(2).says("as one process");
+    let unlike = r#"exec "$0" "$@" --set augment.pad=$OMPI_COMM_WORLD_RANK"#;
+    scratch
+        .start_under(&[&MPIRUN[..], &["-n", "2", "sh", "-c", unlike]].concat(), &line("run", ""))
+        .wait()
+        .exits(2)
+        .says("rank 1 has other settings");
     scratch.write("full/other.txt", "");
     run(&scratch, 2, &line("full", "")).exits(2).says("rank 1: error: on rank 0").says("holds other files");
 }

@@ -70,7 +70,7 @@ impl Readback {
             return Self::from_gpu(&to_gpu(values));
         }
         Self(Box::new(move || match values.try_into_data() {
-            Ok(data) => Ok(data.iter().collect()),
+            Ok(data) => data.try_into_vec().map_err(|cause| DeviceError::Failed(format!("{cause:?}"))),
             Err(cause) => Err(DeviceError::from_message(&cause.to_string())),
         }))
     }

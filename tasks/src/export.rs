@@ -96,6 +96,12 @@ pub fn export(model: &Path, format: Format, out: &Path, watch: &Watch) -> Result
             out.display()
         )));
     }
+    if let Some((path, _)) = beside.iter().find(|(path, _)| path.exists() && !out.exists()) {
+        return Err(Error::Refused(format!(
+            "{} belongs to no earlier export of this name, and would be replaced; choose another --out",
+            path.display()
+        )));
+    }
     out.parent().filter(|folder| !folder.as_os_str().is_empty()).map_or(Ok(()), files::make_output_folder)?;
     let write =
         |(path, bytes): (PathBuf, Vec<u8>)| files::write_whole(&path, |writer| writer.write_all(&bytes)).map(|()| path);

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use surefoot_models::weights::{Details, WeightsError, WeightsFile};
 use surefoot_train::{Context, Runtime, TrainConfig};
 
+use crate::provenance::digest;
 use crate::runner::weights_file;
 use crate::{DeviceSettings, Error, Recipe, Watch};
 
@@ -41,6 +42,22 @@ impl Family {
             Details::Tracker(_) => Self::Track,
             _ => Self::Detection,
         })
+    }
+
+    /// Refuses ranks whose copies of `model`, or whose `samples` to score it on, are not the same.
+    pub(crate) fn check_shared(
+        model: &Path,
+        samples: impl Iterator<Item = String>,
+        watch: &Watch,
+    ) -> Result<(), Error> {
+        if !watch.ranks().is_joined() {
+            return Ok(());
+        }
+        let (weights, names) = (
+            std::fs::read(weights_file(model)).map_err(Error::refused)?,
+            samples.map(|name| crate::exhibits::short(&name).to_owned()),
+        );
+        watch.ranks().check_same("weights or samples", &(digest([weights]) + &digest(names)), watch)
     }
 
     /// What `read` makes of the weights that stand for `model`.
@@ -86,6 +103,7 @@ impl Family {
         }
         let Common { device, runtime, .. } = recipe.common()?;
         let context = device.open(&runtime, watch)?;
+        watch.ranks().check_same("settings", &recipe.shared_settings()?, watch)?;
         watch.begin("loading weights", 0);
         Ok((recipe, context))
     }

@@ -119,7 +119,7 @@ impl Recipe {
         }
     }
 
-    fn parse(text: &str, name: &str) -> Result<Self, Error> {
+    pub(crate) fn parse(text: &str, name: &str) -> Result<Self, Error> {
         let mut changes: DocumentMut = text.parse().map_err(Error::refused)?;
         if changes.is_empty() {
             return Err(Error::refused("it holds no setting; `surefoot recipes NAME` prints one to start from"));
@@ -380,6 +380,13 @@ impl Recipe {
             }
         }
         Ok(settings)
+    }
+
+    /// What all ranks must have alike. Only rank 0 reads the starting weights.
+    pub(crate) fn shared_settings(&self) -> Result<String, Error> {
+        let mut settings = self.identity()?;
+        settings["model"]["weights"].take();
+        Ok(settings.to_string())
     }
 
     /// A setting that decides the result and differs in `other`, with our value and theirs.

@@ -21,6 +21,13 @@ pub(crate) fn saved_recipe(folder: &Path) -> Result<Option<Recipe>, Error> {
     Some(folder.join(RECIPE)).filter(|path| path.is_file()).map(Recipe::load).transpose()
 }
 
+/// Likewise as rank 0 finds it, since the others may not see that folder.
+fn shared_recipe(folder: &Path, watch: &Watch) -> Result<Option<Recipe>, Error> {
+    let own = if watch.ranks().leads() { saved_recipe(folder)? } else { None };
+    let text = watch.ranks().hear_leader(own.as_ref().map(Recipe::to_string), watch)?;
+    if watch.ranks().leads() { Ok(own) } else { text.map(|text| Recipe::parse(&text, "")).transpose() }
+}
+
 /// The run folder that `model` is, or that it is the best or last weights of. Any other path is returned as it is.
 pub(crate) fn run_of(model: &Path) -> &Path {
     model
@@ -52,7 +59,7 @@ pub fn resume(
     adjust: impl FnOnce(&mut Recipe) -> Result<(), Error>,
     watch: &Watch,
 ) -> Result<Summary, Error> {
-    let Some(mut recipe) = saved_recipe(folder)? else {
+    let Some(mut recipe) = shared_recipe(folder, watch)? else {
         return Err(Error::Refused(format!("{} is not a run folder: it has no {RECIPE}", folder.display())));
     };
     adjust(&mut recipe)?;
@@ -84,7 +91,7 @@ fn run_task<T: Task>(
     let context = asked.device.open(&asked.runtime, watch)?;
     // An existing folder is locked before it is read. A new one is made only once the data has proved usable.
     let existing = out.exists().then(|| RunFolder::open_among(out, watch.ranks())).transpose()?;
-    let saved = saved_recipe(out)?;
+    let saved = shared_recipe(out, watch)?;
     if saved.is_none() && existing.as_ref().is_some_and(RunFolder::has_begun) {
         return Err(Error::Refused(format!(
             "the run in {} has lost its {RECIPE}. Restore it, or choose another folder with --out",
@@ -101,7 +108,12 @@ fn run_task<T: Task>(
     let (task, recipe, mut provenance) = open(recipe, saved.as_ref(), watch)?;
     let settings = recipe.common()?;
 
-    if let Some(saved) = saved {
+    watch.ranks().check_same(
+        "settings or samples",
+        &format!("{} {}", provenance.fingerprint, recipe.shared_settings()?),
+        watch,
+    )?;
+    if let Some(saved) = saved.filter(|_| watch.ranks().leads()) {
         check_same_run(out, saved, &recipe, &mut provenance, any_length)?;
     }
     let folder = match existing {

@@ -34,6 +34,7 @@ fn a_darknet_export_predicts_as_its_run_and_can_be_trained_from() {
     scratch.run("export run --format onnx --out cells.onnx").succeeds();
     assert!(fs::metadata(scratch.path("cells.onnx")).unwrap().len() > 30_000_000);
     scratch.run("export run --format onnx --out run/last.safetensors").refuses(&["own weights"]);
+    scratch.run("export run --format darknet --out shipped/cells.new").refuses(&["cells.cfg"]);
     scratch.run("export run --format darknet --out cells.cfg").refuses(&["model.weights"]);
 }
 

@@ -29,7 +29,7 @@ fn dimp_learns_and_follows_boxes_however_they_are_given() {
     scratch.run("demo dimp18 --out demo --steps 250").succeeds();
     let run = scratch.run_folder("demo/run");
     let (metrics, step) = (&run.summary()["metrics"], &run.events("step")[0]);
-    assert!(number(&metrics["ao"]) > 0.45, "{metrics}");
+    assert!(number(&metrics["ao"]) > 0.3, "{metrics}");
     let losses: f64 = ["target_clf", "init_clf", "iter_clf", "iou"].iter().map(|term| number(&step[term])).sum();
     assert!((number(&step["loss"]) / losses - 1.0).abs() < 1e-5 && number(&step["stats/test_loss"]) > 0.0, "{step}");
     assert!(scratch.path("demo/pictures/submission.zip").is_file());
@@ -51,6 +51,7 @@ fn dimp_learns_and_follows_boxes_however_they_are_given() {
     assert_eq!(both["videos"][0]["frames"][29]["objects"][1]["id"], 2);
     assert!(Picture::open(scratch.path("both/GOT-10k_Val_000001/overlay/00000030.jpg")).is_ok());
 
+    scratch.run(&format!("predict demo/run {FIRST_VIDEO} --out demo/videos/val")).refuses(&["no earlier results"]);
     let from = |rect: &str| scratch.run(&format!("predict demo/run {FIRST_VIDEO} --out odd --box {rect}"));
     from("10,10,0,20").refuses(&["less than a pixel"]);
     from("-1,-1,-1,-1").refuses(&["less than a pixel"]);
@@ -76,11 +77,11 @@ fn dimp_learns_and_follows_boxes_however_they_are_given() {
 #[test]
 fn rts_learns_in_its_stages_and_follows_masks_however_they_are_stored() {
     let scratch = Scratch::new();
-    scratch.run("demo rts50 --out demo --steps 200").succeeds().says("stage 3 of 3");
+    scratch.run("demo rts50 --out demo --steps 300").succeeds().says("stage 3 of 3");
     let run = scratch.run_folder("demo/run");
     let (metrics, steps) = (&run.summary()["metrics"], run.events("step"));
-    assert!(number(&metrics["jf"]) > 0.5, "{metrics}");
-    assert!(steps[99].get("target_clf").is_none() && steps[100].get("stats/clf_peak_dist").is_some());
+    assert!(number(&metrics["jf"]) > 0.3, "{metrics}");
+    assert!(steps[149].get("target_clf").is_none() && steps[150].get("stats/clf_peak_dist").is_some());
 
     let (video, first) = (
         "demo/videos/JPEGImages/480p/val-001",

@@ -9,15 +9,12 @@ use super::{figure, report};
 pub fn predictions(predictions: &Predictions, out: &Path) -> String {
     let rows = predictions.videos.iter().map(|video| {
         let lost = video.frames.iter().filter(|frame| frame.objects.iter().any(|object| object.rect.is_none())).count();
-        format!(
-            "{}: {} frames at {:.1} frames/s, with an object lost in {lost}",
-            video.video,
-            video.frames.len(),
-            video.frames_per_second
-        )
+        let tracked = video.frames.iter().filter(|frame| !frame.objects.is_empty()).count();
+        let (name, frames, speed) = (&video.video, video.frames.len(), video.frames_per_second);
+        format!("{name}: {tracked} of {frames} frames tracked at {speed:.1} frames/s, with an object lost in {lost}")
     });
     let end = format!(
-        "{} frames skipped\nboxes, any masks, overlays and predictions.json: {}",
+        "{} parts skipped\nboxes, any masks, overlays and predictions.json: {}",
         predictions.skipped.len(),
         out.display()
     );

@@ -94,6 +94,11 @@ impl<'a> Darknet<'a> {
             config.anchors = masks.iter().zip(&anchors).rev().flat_map(level).collect();
             config.image_size =
                 numbers(&cfg, "width").concat().first().map_or(config.image_size, |width| *width as u32);
+            if numbers(&cfg, "height") != numbers(&cfg, "width") {
+                return Err(file.misfit(
+                    "the .cfg beside it has an input that is not square; make its width and height equal".into(),
+                ));
+            }
             config.validate().map_err(|cause| file.misfit(format!("by the .cfg beside it, {cause}")))?;
         }
         Ok(Some(Self { config, values }))

@@ -42,6 +42,7 @@ pub fn find() -> Result<String, String> {
 }
 
 /// One process's place in a group of cards.
+#[derive(Clone, Copy)]
 pub struct Nccl {
     /// The communicator's address. It lasts as long as the process.
     communicator: usize,

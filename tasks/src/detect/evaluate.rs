@@ -87,6 +87,7 @@ pub fn evaluate(
     let corpus =
         Arc::new(Corpus::of(detector.classes().to_vec(), vec![Part::new(data, &dataset, split, detector.classes())?]));
 
+    crate::Family::check_shared(model, (0..count).map(|index| corpus.name(SampleId { source: 0, index })), watch)?;
     let (scores, Evaluation { metrics, unreadable, .. }) = score(detector, &corpus, &context)?.ok_or(Error::Stopped)?;
     let faults: Vec<Fault> =
         unreadable.into_iter().map(|(id, reason)| Fault::logged(corpus.name(id), reason)).collect();

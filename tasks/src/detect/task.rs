@@ -65,14 +65,16 @@ impl DetectionTask {
         let earlier = saved.map(Recipe::detection).transpose()?.map_or(Auto::Auto, |saved| saved.model.anchors);
         config.anchors = match (asked.model.anchors.clone(), earlier) {
             (Auto::Given(anchors), _) | (_, Auto::Given(anchors)) => anchors,
-            _ => choose_anchors(&config, &corpus, &asked, watch)?,
+            _ => on_leader(watch, || choose_anchors(&config, &corpus, &asked, watch))?,
         };
         config.pixels = match (asked.model.pixels, saved) {
             (Auto::Given(pixels), _) => pixels,
             (_, Some(saved)) => saved.detection()?.model.pixels.or(config.pixels),
-            _ => open_weights(&asked.model.weights, watch)?
-                .map_or(Ok(config.pixels), |file| YoloConfig::pixels_in(&file))
-                .map_err(Error::refused)?,
+            _ => on_leader(watch, || {
+                open_weights(&asked.model.weights, watch)?
+                    .map_or(Ok(config.pixels), |file| YoloConfig::pixels_in(&file))
+                    .map_err(Error::refused)
+            })?,
         };
         if config.pixels != PixelScale::IMAGENET {
             recipe.set("model.pixels", config.pixels)?;
@@ -107,6 +109,15 @@ impl DetectionTask {
         let count = self.corpus.parts[id.source].split.len();
         SampleId { index: (id.index + random.random_range(1..count.max(2))) % count, ..id }
     }
+}
+
+/// What rank 0 `finds`, which alone reads the starting weights.
+fn on_leader<T: serde::Serialize + serde::de::DeserializeOwned>(
+    watch: &Watch,
+    finds: impl FnOnce() -> Result<T, Error>,
+) -> Result<T, Error> {
+    let found = watch.ranks().hear_leader(watch.ranks().leads().then(finds).transpose()?, watch)?;
+    found.ok_or_else(|| Error::Failed("rank 0 has sent nothing".into()))
 }
 
 /// The anchors of the detector that the run starts from, or else clusters of the training boxes.

@@ -96,6 +96,7 @@ pub fn evaluate(
     let (split, corpus) = (part.split.clone(), Arc::new(Corpus { parts: vec![part], ..Corpus::default() }));
     corpus.check_sense(0, &context.readers)?;
     let ids = corpus.scored();
+    crate::Family::check_shared(model, ids.iter().map(|id| corpus.name(*id)), watch)?;
     let judged = score(&detector, &corpus, &ids, &context)?;
     judged.scores.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     judged.report(model, split, ids.len(), |id| corpus.name(id))

@@ -130,6 +130,7 @@ pub fn evaluate(
     let part = thinned(to_score(model, data, split, Options::default(), watch, clouds)?);
     let (split, corpus) = (part.split.clone(), Arc::new(Corpus { parts: vec![part], ..Corpus::default() }));
     let ids = corpus.scored();
+    Family::check_shared(model, ids.iter().map(|id| corpus.name(*id)), watch)?;
     score(&trunk, &corpus, &ids, &recipe.pretrain()?.augment, &context)?
         .report(model, split, ids.len(), |id| corpus.name(id))
 }

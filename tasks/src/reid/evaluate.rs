@@ -103,6 +103,11 @@ pub fn evaluate(
     let [queries, gallery] = sources.map(|source| corpus.parts[source].images.len());
     surefoot_data::reid::count_queries(&corpus.parts[1].images, &corpus.parts[2].images).map_err(Error::refused)?;
 
+    crate::Family::check_shared(
+        model,
+        sources.into_iter().flat_map(|source| corpus.ids(source)).map(|id| corpus.name(id)),
+        watch,
+    )?;
     let Ranked { scores, metrics, unreadable, .. } = score(&embedder, &corpus, sources, &settings.score, &context)?;
     let faults: Vec<Fault> =
         unreadable.into_iter().map(|(id, reason)| Fault::logged(corpus.name(id), reason)).collect();

@@ -112,5 +112,6 @@ pub fn evaluate(
         .check_units(&corpus, segmenter.model().config())
         .map_err(Error::Refused)?;
     let ids = corpus.scored();
+    crate::Family::check_shared(model, ids.iter().map(|id| corpus.name(*id)), watch)?;
     score(&segmenter, &corpus, &ids, settings.score, &context)?.report(model, split, ids.len(), |id| corpus.name(id))
 }

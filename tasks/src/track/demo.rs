@@ -32,17 +32,18 @@ const BOXES: Script = Script {
 
 const MASKS: Script = Script {
     draw: |folder| write_videos(folder, 0, 32, 30, true, true),
-    image_size: Some(64),
+
     settings: &[
         "model.trunk=resnet18",
         "model.features=64",
         "model.width=64",
-        "model.masks.search_factor=3",
+        "model.masks.search_factor=3.5",
         "augment.search=3",
-        "augment.centre_jitter=[[1,1],[2,2]]",
+        "augment.centre_jitter=[[0.5,0.5],[1,1]]",
+        "augment.scale_jitter=[0.1,0.2]",
         "augment.test_frames=2",
         "train.batch=4",
-        "train.optimiser.lr=0.0004",
+        "train.optimiser.lr=0.001",
         "train.schedule.warmup=0.1",
         "train.optimiser.groups=[]",
         "train.schedule.kind=cosine",

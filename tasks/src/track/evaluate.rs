@@ -55,6 +55,7 @@ struct Record {
     /// Why a part of it could not be tracked.
     fault: Option<String>,
     seconds: f64,
+    tracked: usize,
     /// Each object's true and predicted boxes.
     boxes: Vec<[Vec<Option<Rect>>; 2]>,
     masks: Option<Video>,
@@ -63,7 +64,10 @@ struct Record {
 
 impl Record {
     fn add(&mut self, Step { truth, seen, seconds, .. }: &Step) {
-        self.seconds += seconds;
+        (self.seconds, self.tracked) = (
+            self.seconds + seconds,
+            self.tracked + usize::from(seen.is_some_and(|(_, tracks)| !tracks.objects.is_empty())),
+        );
         let tracks = seen.map(|(_, tracks)| tracks);
         for (object, [true_boxes, predicted]) in self.boxes.iter_mut().enumerate() {
             true_boxes.push(truth.rects.get(object).copied().flatten());
@@ -104,7 +108,7 @@ pub fn score(
         let masks = (tracker.makes_masks() && has_true_masks(corpus, *id))
             .then(|| Evaluator::new(protocol).video(sequence.objects()));
         let (boxes, size) = (vec![Default::default(); sequence.objects()], Size::new(u32::MAX, u32::MAX));
-        let mut record = Record { boxes, masks, size, fault: None, seconds: 0.0 };
+        let mut record = Record { boxes, masks, size, fault: None, seconds: 0.0, tracked: 0 };
         let fault = follow(tracker, corpus, *id, frames, &context.readers, |step| {
             done += 1;
             watch.advance(done);
@@ -115,10 +119,11 @@ pub fn score(
     });
     let (mut evaluator, mut per_video, mut unreadable, mut seconds) =
         (Evaluator::new(protocol), Vec::new(), Vec::new(), 0.0);
-    // Videos differ in length, so ranks wait for each other only at the end.
-    for (id, record) in ids.iter().zip(ranks.merged(records, [ids.len(); 2], watch)) {
+    let mut tracked = 0;
+    // Videos differ in length, so ranks wait for each other only after several.
+    for (id, record) in ids.iter().zip(ranks.merged(records, [ids.len(), 8], watch)) {
         let (record, sequence, mut alone) = (record?, corpus.sequence(*id), Evaluator::new(protocol));
-        seconds += record.seconds;
+        (seconds, tracked) = (seconds + record.seconds, tracked + record.tracked);
         unreadable.extend(record.fault.clone().map(|reason| (*id, reason)));
         [&mut evaluator, &mut alone].into_iter().for_each(|evaluator| record.enter(evaluator));
         let metrics = alone.finish().map(|scores| metrics(&scores)).unwrap_or_default();
@@ -128,10 +133,8 @@ pub fn score(
         Some((id, reason)) => Error::Failed(format!("nothing can be scored, as with {}: {reason}", corpus.name(*id))),
         None => Error::Failed(cause.to_string()),
     })?;
-    let (metrics, scores) = (
-        metrics(&all),
-        TrackScores { all, per_video, frames_per_second: ids.iter().map(length).sum::<usize>() as f64 / seconds },
-    );
+    let (metrics, scores) =
+        (metrics(&all), TrackScores { all, per_video, frames_per_second: tracked as f64 / seconds });
     Ok(Judged { metrics, protocol: protocol.to_string(), scores, unreadable })
 }
 
@@ -182,6 +185,7 @@ pub fn evaluate(
     if tracker.makes_masks() && !has_true_masks(&corpus, ids[0]) {
         inference::announce_start_from_boxes(&tracker);
     }
+    crate::Family::check_shared(model, ids.iter().map(|id| corpus.name(*id)), watch)?;
     out.map_or(Ok(()), files::make_output_folder)?;
     let mut outputs = out.map(super::output::Outputs::new);
     let judged = score(&mut tracker, &corpus, &ids, usize::MAX, &context, |sequence, step| {

@@ -14,6 +14,9 @@ use super::{Object, State, Tracks};
 use crate::video::Film;
 use crate::{Error, files};
 
+/// An empty file that tells a folder of results, which the next ones replace, from any other.
+const MARK: &str = ".surefoot-tracks";
+
 /// One object in one frame.
 #[derive(Clone, Debug, Serialize)]
 pub struct Found {
@@ -67,7 +70,25 @@ fn shown(object: &Object) -> Option<Rect> {
 impl Output {
     pub fn new(out: &Path, name: &str, is_film: bool) -> Result<Self, Error> {
         let folder = out.join(name);
+        let is_ours = folder.join(MARK).exists();
+        if !is_ours && folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+            return Err(Error::Refused(format!(
+                "{} holds files that are no earlier results, and they could be replaced. Choose another --out",
+                folder.display()
+            )));
+        }
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            match &*entry.file_name().to_string_lossy() {
+                "masks" | "overlay" => std::fs::remove_dir_all(entry.path()),
+                name if name == "overlay.mp4" || name.starts_with("boxes.") && name.ends_with(".txt") => {
+                    std::fs::remove_file(entry.path())
+                }
+                _ => Ok(()),
+            }
+            .map_err(|cause| Error::writing(&entry.path(), &cause))?;
+        }
         files::make_output_folder(&folder)?;
+        files::write_whole(&folder.join(MARK), |_| Ok(()))?;
         let film = is_film.then(|| Film::new(folder.join("overlay.mp4")));
         Ok(Self { name: name.into(), folder, film, frames: Vec::new(), seconds: Vec::new() })
     }
@@ -105,9 +126,10 @@ impl Output {
     /// Completes the files. With the prediction comes the first object's track, for a submission.
     pub fn finish(mut self) -> Result<(VideoPrediction, Tracked), Error> {
         self.film.take().map_or(Ok(()), Film::finish)?;
-        for Object { id, .. } in
-            self.frames.iter().map(|(_, objects)| objects).max_by_key(|objects| objects.len()).into_iter().flatten()
-        {
+        let ids = self.frames.iter().flat_map(|(_, objects)| objects).map(|object| object.id);
+        let ids: std::collections::BTreeSet<u8> = ids.collect();
+        // A video that was never started on gets zeros.
+        for id in ids.iter().chain(ids.is_empty().then_some(&1)) {
             let path = self.folder.join(if *id == 1 { "boxes.txt".into() } else { format!("boxes.{id}.txt") });
             write_boxes(&path, &self.boxes(*id)).map_err(|cause| Error::writing(&path, &cause))?;
         }
@@ -124,7 +146,8 @@ impl Output {
         let prediction = VideoPrediction {
             video: self.name.clone(),
             folder: self.folder.display().to_string(),
-            frames_per_second: self.seconds.len() as f64 / self.seconds.iter().sum::<f64>(),
+            frames_per_second: self.frames.iter().filter(|(_, objects)| !objects.is_empty()).count() as f64
+                / self.seconds.iter().sum::<f64>(),
             frames: self.frames.iter().map(frame).collect(),
         };
         Ok((prediction, Tracked { boxes: self.boxes(1), name: self.name, seconds: self.seconds }))

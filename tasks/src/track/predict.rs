@@ -8,7 +8,7 @@ use serde::Serialize;
 use surefoot_data::Rect;
 use surefoot_data::picture::Picture;
 use surefoot_data::track::online::TrackError;
-use surefoot_data::track::{Layout, Mask, write_submission};
+use surefoot_data::track::{Layout, Mask, Tracked, write_submission};
 use surefoot_train::{Readers, Runtime};
 
 use super::corpus::{self, Corpus};
@@ -60,7 +60,13 @@ pub fn predict(
         Predictions { weights: weights_file(model).display().to_string(), videos: Vec::new(), skipped: Vec::new() };
     match (start, inputs) {
         (Start::Labels, _) => {
-            inputs.iter().try_for_each(|input| predictions.add_dataset(&mut tracker, input, out, &context.readers))?
+            let (mut tracks, zip) = (Vec::new(), out.join("submission.zip"));
+            for input in inputs {
+                tracks.extend(predictions.add_dataset(&mut tracker, input, out, &context.readers)?);
+            }
+            if !tracks.is_empty() {
+                write_submission(&zip, &tracks).map_err(|cause| Error::writing(&zip, &cause))?;
+            }
         }
         (_, [input]) => predictions.add_video(&mut tracker, input, start, out, &settings.runtime, watch)?,
         _ => {
@@ -127,7 +133,14 @@ impl Predictions {
         Ok(())
     }
 
-    fn add_dataset(&mut self, tracker: &mut Tracker, input: &Path, out: &Path, readers: &Readers) -> Result<(), Error> {
+    /// Returns the tracks that belong in GOT-10k's submission.
+    fn add_dataset(
+        &mut self,
+        tracker: &mut Tracker,
+        input: &Path,
+        out: &Path,
+        readers: &Readers,
+    ) -> Result<Vec<Tracked>, Error> {
         let advice = "Say where the object is in the first frame, with --box X,Y,W,H or --mask FILE";
         let dataset = corpus::index(&DataSource::at(input), &readers.watch).map_err(|cause| {
             Error::Refused(format!("{advice}. Without either, the input must have labels, and: {cause}"))
@@ -167,11 +180,6 @@ impl Predictions {
             )));
         }
         self.videos.extend(videos);
-        let zip = out.join("submission.zip");
-        if layout == Layout::Got10k {
-            write_submission(&zip, &tracks).map_err(|cause| Error::writing(&zip, &cause))
-        } else {
-            Ok(())
-        }
+        Ok(if layout == Layout::Got10k { tracks } else { Vec::new() })
     }
 }

@@ -213,8 +213,16 @@ impl Ranks {
         self.agree(Ok(own), watch)
     }
 
+    /// Refuses unless every rank gives the same `own` account of its `what`.
+    pub fn check_same(&self, what: &str, own: &str, watch: &Watch) -> Result<(), TrainError> {
+        let all = self.gather(own.to_owned(), watch)?;
+        all.iter().position(|other| *other != all[0]).map_or(Ok(()), |rank| {
+Err(TrainError::Refused(format!("rank {rank} has other {what} than rank 0. Give every rank the same command, and every machine a whole copy of its files")))
+})
+    }
+
     /// The value that rank 0 has.
-    pub(crate) fn hear_leader<T: Serialize + DeserializeOwned>(
+    pub fn hear_leader<T: Serialize + DeserializeOwned>(
         &self,
         own: Option<T>,
         watch: &Watch,

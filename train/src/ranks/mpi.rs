@@ -116,6 +116,9 @@ impl Pulse {
         while let Err(pending) = request.test() {
             request = pending;
             self.beat(Some(&WAITING));
+            if self.shared.is_leaving.load(Relaxed) {
+                self.stay();
+            }
             if let Some(obstacle) = self.obstacle() {
                 self.shared.failure.get_or_init(|| obstacle);
                 self.stay();

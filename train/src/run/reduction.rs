@@ -15,7 +15,7 @@ use crate::optimiser::{Changes, Optimiser, scaled};
 use crate::{SampleId, TrainError, Watch};
 
 /// The most values in one sum, unless a single tensor has more.
-const BUCKET: usize = 1 << 22;
+const BUCKET: usize = 1 << 20;
 
 /// What a rank knows of a step without asking its device.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -82,6 +82,16 @@ pub fn reduce(
     let (terms, left) =
         (changes.names().into_iter().map(str::to_owned).collect(), parameters.iter().map(left).collect());
     let notes = watch.ranks().gather(Note { news: news.clone(), terms, left }, watch)?;
+    watch.ranks().in_step(|| sum_changes(changes, news, parameters, &notes, watch))
+}
+
+fn sum_changes(
+    changes: &mut Changes,
+    news: &mut News,
+    parameters: Vec<(Parameter, Tensor<1>)>,
+    notes: &[Note],
+    watch: &Watch,
+) -> Result<(), TrainError> {
     let counted = |note: &Note| if note.terms.is_empty() { 0 } else { note.news.samples.len() };
     let weight = counted(&notes[watch.ranks().index()]) as f32 / notes.iter().map(counted).sum::<usize>().max(1) as f32;
     *news = News {
@@ -122,9 +132,8 @@ pub fn reduce(
             _ => {}
         }
     }
-    let (additive, moves) = watch.ranks().in_step(|| {
-        Ok((sum_all(additive, weight / own.batches.max(1) as f32, watch)?, sum_all(moves, weight, watch)?))
-    })?;
+    let (additive, moves) =
+        (sum_all(additive, weight / own.batches.max(1) as f32, watch)?, sum_all(moves, weight, watch)?);
     let mut additive = additive.into_iter();
     changes.terms = names.into_iter().zip(additive.by_ref()).collect();
     changes.gradients = trained.into_iter().zip(additive).collect();

@@ -45,7 +45,7 @@ pub fn prepare<T: Task>(training: Training<T>, total: u64) -> Result<Prepared<T>
         &device,
     )?;
 
-    check_ranks(&*task, &config, &parameters, &watch)?;
+    check_ranks(&*task, (&config, &runtime), &parameters, &watch)?;
 
     watch.begin("loading weights", 0);
     let checkpoint = if watch.ranks().leads() { Checkpoint::newest(&journal.folder)? } else { None };
@@ -122,7 +122,7 @@ pub fn prepare<T: Task>(training: Training<T>, total: u64) -> Result<Prepared<T>
 /// Refuses ranks that do not have the same job, and a batch that is too small to divide or may not be cut.
 fn check_ranks(
     task: &impl Task,
-    config: &TrainConfig,
+    (config, runtime): (&TrainConfig, &crate::Runtime),
     parameters: &[Parameter],
     watch: &Watch,
 ) -> Result<(), TrainError> {
@@ -133,12 +133,8 @@ fn check_ranks(
         .map(|source| source.samples)
         .chain(parameters.iter().map(Parameter::count))
         .collect::<Vec<_>>();
-    let jobs = watch.ranks().gather((format!("{config:?}"), sizes), watch)?;
-    if let Some(rank) = jobs.iter().position(|job| *job != jobs[0]) {
-        return Err(TrainError::Refused(format!(
-            "rank {rank} has other settings or samples than rank 0. Give every machine the same recipe and a whole copy of the data"
-        )));
-    }
+    let pace = (runtime.checkpoint_every, runtime.evaluate);
+    watch.ranks().check_same("settings or samples", &format!("{config:?} {pace:?} {sizes:?}"), watch)?;
     let least = count * task.least_share().max(config.piece.or(1));
     if count > 1 && batch < least {
         return Err(TrainError::Refused(format!(
