@@ -14,7 +14,7 @@ use crate::loader::lock;
 use crate::optimiser::{Changes, Optimiser, scaled};
 use crate::{SampleId, TrainError, Watch};
 
-/// The most values in one sum, unless a single tensor has more.
+/// The values in one sum.
 const BUCKET: usize = 1 << 20;
 
 /// What a rank knows of a step without asking its device.
@@ -51,18 +51,29 @@ fn lasting(name: &str) -> &'static str {
     name
 }
 
-/// The sums of `parts` over all ranks, in a few large buckets.
-fn sum_all(parts: Vec<Tensor<1>>, factor: f32, watch: &Watch) -> Result<Vec<Tensor<1>>, TrainError> {
-    let (mut sums, mut parts) = (Vec::new(), parts.into_iter().peekable());
-    while let Some(first) = parts.next() {
-        let (mut lengths, mut bucket) = (first.dims().to_vec(), vec![first]);
-        while let Some(part) = parts.next_if(|part| lengths.iter().sum::<usize>() + part.dims()[0] <= BUCKET) {
-            lengths.extend(part.dims());
-            bucket.push(part);
+/// The sums of `parts` times `factor` over all ranks, a bucket at a time. They are written in place, which faults in no pages.
+fn sum_all(mut parts: Vec<Tensor<1>>, factor: f32, watch: &Watch) -> Result<Vec<Tensor<1>>, TrainError> {
+    let (mut pieces, mut total) = (Vec::new(), 0);
+    for (place, part) in parts.iter().enumerate() {
+        let ([length], mut start) = (part.dims(), 0);
+        while start < length {
+            let count = (BUCKET - total % BUCKET).min(length - start);
+            pieces.push((total / BUCKET, place, start..start + count));
+            (total, start) = (total + count, start + count);
         }
-        sums.extend(watch.ranks().sum(scaled(Tensor::cat(bucket, 0), factor), watch)?.split_with_sizes(lengths, 0));
     }
-    Ok(sums)
+    for bucket in pieces.chunk_by(|a, b| a.0 == b.0) {
+        let own =
+            Tensor::cat(bucket.iter().map(|(_, place, range)| parts[*place].clone().slice(range.clone())).collect(), 0);
+        let (sum, mut start) = (watch.ranks().sum(scaled(own, factor), watch)?, 0);
+        for (_, place, range) in bucket {
+            // The sum holds the place, so that the part has one holder.
+            let part = std::mem::replace(&mut parts[*place], sum.clone());
+            parts[*place] = part.slice_assign(range.clone(), sum.clone().narrow(0, start, range.len()));
+            start += range.len();
+        }
+    }
+    Ok(parts)
 }
 
 /// Makes this rank's `changes` and `news` those of the whole batch, in which each rank counts by its samples.
