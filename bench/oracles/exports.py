@@ -8,13 +8,14 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import TypeAlias
 
 import cv2
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Floats: TypeAlias = NDArray[np.float32]
 
 
 def worst(found: list[dict[str, list[float]]], boxes: Floats, scores: Floats, side: int) -> tuple[float, float]:

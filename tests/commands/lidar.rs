@@ -104,7 +104,7 @@ fn pre_training_on_once_s_layout_learns_and_gives_a_detector_its_trunk() {
             .says("raw_small frames of once: 36");
         number(&scratch.run_folder(out).summary()["metrics"]["match_accuracy"])
     };
-    let (start, end) = (accuracy("start", "--steps 1 --lr 0"), accuracy("run", "--steps 700 --batch 2 --lr 0.01"));
+    let (start, end) = (accuracy("start", "--steps 1 --lr 0"), accuracy("run", "--steps 1400 --batch 2 --lr 0.01"));
     assert!(end > 3.0 * start, "from {start} to {end}");
     let scored = scratch.run("eval run/last.safetensors once --json").succeeds().json();
     assert_eq!((number(&scored["metrics"]["match_accuracy"]), &scored["samples"]), (end, &json!(4)));

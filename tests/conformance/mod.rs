@@ -108,11 +108,11 @@ pub fn lidar() -> Subject {
     }
 }
 
-/// Likewise for its trunk alone.
+/// Likewise for its trunk alone, but wide enough for a signal to arrive while its checkpoint is written.
 pub fn pretrain() -> Subject {
     Subject {
         recipe: "pointcontrast",
-        small: "--set model.trunk.width=1 --set model.trunk.range=[0,-6.4,-2.7,12.8,6.4,1.3] --set model.trunk.voxel=[0.4,0.4,0.16] \
+        small: "--set model.trunk.width=16 --set model.trunk.range=[0,-6.4,-2.7,12.8,6.4,1.3] --set model.trunk.voxel=[0.4,0.4,0.16] \
                 --set model.trunk.voxel_cap=[400,4000]",
         varied: "",
         ..lidar()

@@ -1,8 +1,8 @@
 //! Puts a classifier on the trunk of a trained detector: `new_head MODEL`.
 
+use surefoot::burn;
 use surefoot::burn::module::Module;
 use surefoot::burn::tensor::{DType, Device, Tensor};
-use surefoot::burn;
 use surefoot::detect::Detector;
 use surefoot::models::layers::{Linear, randomise};
 use surefoot::models::trunk::Trunk;

@@ -76,7 +76,9 @@ impl Task for Line {
     }
 
     fn export(&self, model: &Linear, writer: &mut dyn Write) -> io::Result<()> {
-        parameters::list(model).into_iter().try_for_each(|(parameter, value)| writeln!(writer, "{} {}", parameter.path, value.into_scalar::<f32>()))
+        parameters::list(model)
+            .into_iter()
+            .try_for_each(|(parameter, value)| writeln!(writer, "{} {}", parameter.path, value.into_scalar::<f32>()))
     }
 }
 
@@ -86,7 +88,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     (config.batch, config.steps, config.optimiser.lr) = (BATCH, Auto::Given(200), Auto::Given(0.1));
     let folder = RunFolder::open(std::env::args().nth(1).ok_or("usage: own_task RUN")?.as_ref())?;
     let (task, device, precision, papers) = (Arc::new(Line), Device::flex(), Precision::F32, Vec::new());
-    let summary = Training { task, config, runtime: Runtime::default(), device, precision, folder, papers, watch: Watch::default() }.run()?;
+    let summary = Training {
+        task,
+        config,
+        runtime: Runtime::default(),
+        device,
+        precision,
+        folder,
+        papers,
+        watch: Watch::default(),
+    }
+    .run()?;
     println!("error {:.2}", summary.metrics["error"]);
     Ok(())
 }

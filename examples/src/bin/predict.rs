@@ -3,7 +3,9 @@
 use surefoot::{data::picture::Picture, detect::Detector, ops::devices};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let [_, model, image] = &std::env::args().collect::<Vec<_>>()[..] else { return Err("usage: predict MODEL IMAGE".into()) };
+    let [_, model, image] = &std::env::args().collect::<Vec<_>>()[..] else {
+        return Err("usage: predict MODEL IMAGE".into());
+    };
     let detector = Detector::load(model, &devices::open("auto")?)?;
     for found in detector.detect(&Picture::open(image)?) {
         println!("{} {:.2} {:?}", detector.classes()[found.class as usize], found.score, found.rect);
