@@ -85,7 +85,7 @@ impl Task for Line {
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     // A built-in recipe's optimiser and schedule are a good start.
     let mut config = surefoot::Recipe::load("yolov3-tiny")?.train_config()?;
-    (config.batch, config.steps, config.optimiser.lr) = (BATCH, Auto::Given(200), Auto::Given(0.1));
+    (config.batch, config.steps, config.optimiser.lr) = (BATCH, Auto::Given(1000), Auto::Given(0.1));
     let folder = RunFolder::open(std::env::args().nth(1).ok_or("usage: own_task RUN")?.as_ref())?;
     let (task, device, precision, papers) = (Arc::new(Line), Device::flex(), Precision::F32, Vec::new());
     let summary = Training {

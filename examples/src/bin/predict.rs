@@ -7,7 +7,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         return Err("usage: predict MODEL IMAGE".into());
     };
     let detector = Detector::load(model, &devices::open("auto")?)?;
-    for found in detector.detect(&Picture::open(image)?) {
+    for found in detector.detect(&Picture::open(image).map_err(|fault| format!("{image}: {fault}"))?) {
         println!("{} {:.2} {:?}", detector.classes()[found.class as usize], found.score, found.rect);
     }
     Ok(())
