@@ -102,7 +102,11 @@ impl<T: Task> Session<T> {
                 && self.journal.report.samples.is_none()
                 && self.journal.folder.is_written()
             {
-                self.journal.report.samples = Some(loader.exhibit()?);
+                self.journal.report.samples = match loader.exhibit() {
+                    // Pictures are no reason to call a run interrupted whose steps are all done.
+                    Err(TrainError::Stopped) => None,
+                    exhibit => Some(exhibit?),
+                };
             }
             if self.runtime.evaluate
                 && self.timetable.evaluates(done, steps_per_epoch)
