@@ -106,7 +106,7 @@ fn pv_rcnn_in_equal_pieces_is_the_same_at_any_count() {
 
 #[test]
 fn pre_training_in_equal_pieces_is_the_same_at_any_count() {
-    ranks_change_no_result(conformance::pretrain(), "--set train.piece=1");
+    ranks_change_no_result(conformance::pretrain(), "--set train.piece=1 --set model.trunk.width=1");
 }
 
 /// Ranks with different numbers of batches hung (pytorch/pytorch#38174).

@@ -32,7 +32,7 @@ fn convolve_kernel<F: Float, N: Size>(
             if transposed {
                 y = row + 1 + 2 * stride - tap / 3;
                 x = column + 1 + 2 * stride - tap % 3;
-                y = select(y % stride == 0 && x % stride == 0, y / stride - 1, 0usize);
+                y = select(y.is_multiple_of(stride) && x.is_multiple_of(stride), y / stride - 1, 0usize);
                 x = x / stride - 1;
             }
             if y >= 1 && y <= from.height && x >= 1 && x <= from.width {
