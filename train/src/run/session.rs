@@ -63,8 +63,13 @@ impl<T: Task> Session<T> {
     pub fn run(&mut self, trainee: &mut Trainee<T>, loader: &Loader<T>) -> Result<Summary, TrainError> {
         let mut progress = Progress { unread: None, saved: (None, Instant::now()), published: None };
         let outcome = catch_unwind(AssertUnwindSafe(|| self.train(trainee, loader, &mut progress)));
-        let outcome = outcome.unwrap_or_else(|panic| Err(TrainError::Failed(panic_text(&*panic))));
+        let mut outcome = outcome.unwrap_or_else(|panic| Err(TrainError::Failed(panic_text(&*panic))));
         let watch = &self.context.readers.watch;
+        if watch.ranks().is_joined() {
+            // A rank can be lost at a checkpoint or in an evaluation as well as inside a step.
+            let step = (self.journal.position.step + 1).min(self.timetable.total);
+            outcome = outcome.map_err(|error| error.after(&format!("at step {step}")));
+        }
         let mut outcome = watch.ranks().conclude(outcome, watch);
         // After a panic inside a commit the state is neither the old one nor the new, and must not be saved.
         if trainee.is_whole() {
@@ -130,9 +135,6 @@ impl<T: Task> Session<T> {
                 RefCell::new(News { is_save_due: progress.saved.1.elapsed() > CHECKPOINT_INTERVAL, ..News::default() });
             let receipt = match self.step(trainee, &mut batches, &news) {
                 Ok(receipt) => receipt,
-                Err(StepError::Other(error)) if self.context.readers.watch.ranks().is_joined() => {
-                    return Err(error.after(&format!("at step {}", done + 1)));
-                }
                 Err(StepError::Other(error)) => return Err(error),
                 Err(StepError::OutOfMemory) => {
                     self.settle(progress.unread.take())?;
